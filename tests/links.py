@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from types import SimpleNamespace
 from unittest.mock import patch
 
-from fewbits.emulator import Emulator
+from fewbits.emulation.emulator import Emulator
 from fewbits.link import clock
 from fewbits_firmware import clock as board_clock
 from support import Gaussian

@@ -9,8 +9,8 @@ import pytest
 
 from fewbits_shared.bits import Malformed, Reader, Writer, float32
 from fewbits_shared.codecs import CODECS, NAMES, dither, icq, quban, sq
+from fewbits_shared.dither_stream import TICKS, draws
 from fewbits_shared.grids import Settings
-from fewbits_shared.noise import TICKS, draws
 from fewbits_shared.reply import Encoder, Tally, read_results, read_status
 from fewbits_shared.request import Order
 

@@ -13,10 +13,10 @@ from rich.cells import cell_len
 from rich.console import Console
 
 import fewbits
-from fewbits.axis import Axis
 from fewbits.cli import live
-from fewbits.cli.display import Screen
-from fewbits.phrases import duration, figure, share
+from fewbits.output.axis import Axis
+from fewbits.output.terminal import Screen
+from fewbits.output.wording import duration, figure, share
 from support import FEWBITS, FastGaussian
 
 

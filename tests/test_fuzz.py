@@ -16,7 +16,13 @@ BOARD_FUZZER = """
 import gc, random
 from fewbits_firmware.agent import Agent
 from fewbits_firmware.sensors.demo import Radio
-from fewbits_shared.frames import DOWN, LAST, MORE, NOTE, UP, Deframer, seal
+from fewbits_shared.frames import DOWN
+from fewbits_shared.frames import LAST
+from fewbits_shared.frames import MORE
+from fewbits_shared.frames import NOTE
+from fewbits_shared.frames import UP
+from fewbits_shared.frames import Deframer
+from fewbits_shared.frames import seal
 
 class Link:
     down = up = b""

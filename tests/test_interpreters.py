@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 import fewbits
-from fewbits.emulator import Emulator, fingerprint
+from fewbits.emulation.emulator import Emulator, fingerprint
 from support import ROOT, micropython
 
 SENSOR = """

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import fewbits
-from fewbits import journal
+from fewbits.boards.connecting import Source
 from fewbits.cli import main
-from fewbits.sources import Source
+from fewbits.experiment import journal
 from links import essence
 from support import FEWBITS, Gaussian, wait_for
 

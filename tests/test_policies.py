@@ -5,11 +5,11 @@ import pytest
 
 import fewbits
 from fewbits.learners.bandit import Bandit
-from fewbits.learners.drift import History
-from fewbits.learners.evidence import Evidence
 from fewbits.learners.linear import Linear, LinUCB
 from fewbits.learners.policies import UCB, EpsilonGreedy, ExploreThenCommit, Thompson, apportion
-from fewbits.rounds import Budget
+from fewbits.learners.rounds import Budget
+from fewbits.stats.arm_stats import ArmStats
+from fewbits.stats.change import ChangeDetector
 from support import ROOT, Gaussian
 
 ARMS = np.arange(4)
@@ -18,7 +18,7 @@ MEANS = [0.0, 0.6, 0.9, 1.0]
 
 def informed(kind, sigma=None):
     """A policy that has seen ten readings of each arm, with exactly the means above."""
-    evidence, model = Evidence(4, sigma), Linear(4)
+    evidence, model = ArmStats(4, sigma), Linear(4)
     model.describe(list(ARMS), [[0, 0], [1, 0], [0, 1], [1, 1.5]])
     for arm, mean in enumerate(MEANS):
         evidence.add(arm, 1, [mean - 1, mean + 1] * 5)
@@ -65,7 +65,7 @@ def test_a_ucb_plan_is_the_pulls_made_one_by_one_with_the_means_held():
 
 
 def test_explore_then_commit_never_reconsiders():
-    evidence, rng = Evidence(2), np.random.default_rng(0)
+    evidence, rng = ArmStats(2), np.random.default_rng(0)
     policy = ExploreThenCommit(evidence, 1, 2000, for_good=True)
     assert list(policy.plan(ARMS[:2], 500, rng)) == [100, 100]
     for arm, mean in ((0, 1.0), (1, 0.0), (0, -9.0)):
@@ -75,7 +75,7 @@ def test_explore_then_commit_never_reconsiders():
 
 
 def test_groups_of_any_size_give_the_variance_of_one_reading():
-    evidence, rng = Evidence(2), np.random.default_rng(0)
+    evidence, rng = ArmStats(2), np.random.default_rng(0)
     for size in rng.integers(1, 1000, 500).tolist():
         for arm, sigma in enumerate((0.5, 2.0)):
             evidence.add(arm, size, list(1e9 + sigma / size**0.5 * rng.normal(size=4)))
@@ -84,14 +84,14 @@ def test_groups_of_any_size_give_the_variance_of_one_reading():
 
 
 def test_given_sigma_the_variance_includes_the_codecs_share():
-    evidence = Evidence(1, sigma=2.0)
+    evidence = ArmStats(1, sigma=2.0)
     evidence.add(0, 1, [0.0, 1.0], coding=1.0)
     assert evidence.variance[0] == 5
 
 
 @pytest.mark.parametrize(("slope", "moved"), [(0, False), (1e-4, True)])
 def test_a_history_notices_a_slow_drift(slope, moved):
-    history, readings = History(), np.random.default_rng(0).normal(size=20_000)
+    history, readings = ChangeDetector(), np.random.default_rng(0).normal(size=20_000)
     readings += slope * np.arange(len(readings))
     history.add(1, readings.tolist(), 1.0)
     assert history.moved() == moved
@@ -138,7 +138,7 @@ def test_the_benchmarks_baseline_makes_the_firmware_paths_choices(monkeypatch):
 
 
 def test_problems_side_by_side_do_not_touch_each_other():
-    rng, together, apart = np.random.default_rng(0), Evidence((3, 2)), [Evidence(3), Evidence(3)]
+    rng, together, apart = np.random.default_rng(0), ArmStats((3, 2)), [ArmStats(3), ArmStats(3)]
     for _ in range(30):
         arms, readings = rng.integers(3, size=2), rng.normal(size=2) * [1, 100]
         together.add((arms, [0, 1]), 1, [readings])

@@ -16,7 +16,7 @@ import serial.rfc2217
 
 import fewbits
 from fewbits.cli import main
-from fewbits.emulator import Emulator
+from fewbits.emulation.emulator import Emulator
 from fewbits.link import ports
 from links import KINDS, Path, PtyBoard, essence
 from support import FEWBITS, Gaussian, UnixBoard, wait_for

@@ -11,9 +11,9 @@ from fewbits_firmware.agent import Agent
 from fewbits_shared import request
 from fewbits_shared.bits import Reader
 from fewbits_shared.codecs import CODECS, NAMES
+from fewbits_shared.dither_stream import draws
 from fewbits_shared.greeting import Greeting
 from fewbits_shared.grids import Settings
-from fewbits_shared.noise import draws
 from fewbits_shared.reply import read_results, read_status
 from support import ROOT
 

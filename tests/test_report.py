@@ -13,10 +13,10 @@ from pathlib import Path
 import pytest
 
 import fewbits
-from fewbits import reporting
 from fewbits.cli import main
-from fewbits.journal import Reader
-from fewbits.reporting import history, report
+from fewbits.experiment.journal import Reader
+from fewbits.output import report as reporting
+from fewbits.output.report import history, report
 from support import FastGaussian, Gaussian
 
 SVG = {"svg", "line", "circle", "polyline", "polygon", "text"}
@@ -288,7 +288,9 @@ def test_a_bad_output_is_refused_before_the_run_and_nothing_is_lost(cli, flags, 
     Path("survey.csv").write_text("arm,reward\na,1\nb,2\n")
     Path("notes.txt").write_text("mine")
     before = {path: path.read_bytes() for path in Path().glob("*.*")}
-    monkeypatch.setattr(fewbits.sources.Source, "open", lambda *_: pytest.fail("it started"))
+    monkeypatch.setattr(
+        fewbits.boards.connecting.Source, "open", lambda *_: pytest.fail("it started")
+    )
     assert cli(f"best --replay survey.csv {flags}")[0] == 2
     assert {path: path.read_bytes() for path in Path().glob("*.*")} == before
 
@@ -321,7 +323,7 @@ def test_a_failure_to_write_keeps_the_result_the_journal_and_the_earlier_file(cl
 
     cli("best --demo --csv means.csv")
     earlier = rows()
-    monkeypatch.setattr(reporting.sheet, "write", fill_the_disk)
+    monkeypatch.setattr(reporting.group_means, "write", fill_the_disk)
     code, found = cli("best --demo --seed 0 --csv means.csv")
     assert (code, found["best"], rows()) == (1, "ch20", earlier)
     assert report(found["journal"], "page.html").best == "ch20"

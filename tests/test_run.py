@@ -8,7 +8,7 @@ import pytest
 from scipy.signal import lfilter
 
 import fewbits
-from fewbits.link.station import Station
+from fewbits.boards.session import Session
 from fewbits_shared.bits import Writer
 from support import FastGaussian, Gaussian
 
@@ -143,7 +143,7 @@ def test_a_centre_changes_the_bits_and_never_the_decoded_values():
 
 
 def test_modified_quban_sends_its_centre_in_ten_bits(monkeypatch):
-    sent, pack = [], Station.pack
+    sent, pack = [], Session.pack
 
     def spy(self, settings, orders):
         out = Writer()
@@ -152,7 +152,7 @@ def test_modified_quban_sends_its_centre_in_ten_bits(monkeypatch):
         sent.append((len(out.finish()), orders[0].grid.offset))
         return pack(self, settings, orders)
 
-    monkeypatch.setattr(Station, "pack", spy)
+    monkeypatch.setattr(Session, "pack", spy)
     sensor = Table(normal(300, means=[-400, 0, 450]))
     keywords = {"codec": "quban", "sigma": 1, "lockstep": True, "range": (-500, 500)}
     outcome, rounds = run(sensor, pulls=300, downlink_bits=10, **keywords)

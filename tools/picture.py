@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.text import Text
 
 import fewbits
-from fewbits.cli.display import Screen
+from fewbits.output.terminal import Screen
 
 TARGET = Path(__file__).resolve().parent.parent / "docs/figures/best-demo.svg"
 COMMAND, SEED = "$ fewbits best --demo --seed 0", 0

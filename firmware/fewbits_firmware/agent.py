@@ -1,16 +1,16 @@
 """The agent: answers the host's requests, in slices short enough to share a loop with others."""
 
+from fewbits_firmware.checked_sensor import CheckedSensor, describe
 from fewbits_firmware.clock import since, ticks_ms
-from fewbits_firmware.hardware import Hardware, describe
+from fewbits_firmware.measurement import Measurement
 from fewbits_firmware.responder import HELLO, REQUEST, Responder
-from fewbits_firmware.survey import Survey
 from fewbits_shared.bits import Malformed, Reader, Writer
 from fewbits_shared.codecs import CODECS
 from fewbits_shared.compat import const
+from fewbits_shared.dither_stream import KEY_MASK
 from fewbits_shared.greeting import Greeting
 from fewbits_shared.grids import Settings
 from fewbits_shared.limits import MAX_FRAME
-from fewbits_shared.noise import KEY_MASK
 from fewbits_shared.reply import CLEAN, REFUSED, TROUBLED, Encoder, Tally, write_status
 from fewbits_shared.request import HOLD, KEY_BITS, REST, SET_AND_MEASURE, read_orders
 
@@ -40,7 +40,7 @@ class Agent:
         fault: str = "",
     ) -> None:
         self.link = link
-        self._hardware = hardware = Hardware(sensor)
+        self._hardware = hardware = CheckedSensor(sensor)
         self._greeting = Greeting(
             board_id,
             sensor_hash,
@@ -56,7 +56,7 @@ class Agent:
         self._settings = Settings()
         self._key = 0
         self._totals: dict[int, tuple[float | None, float, int]] = {}  # ref, sum, readings
-        self._survey: Survey | None = None
+        self._survey: Measurement | None = None
         self._error = ""  # the last failure that the host was told of
         self._backwards = False  # the next survey begins with its last arm
         self._held = -1
@@ -155,7 +155,7 @@ class Agent:
             if self._settings.running:
                 for tally in tallies:
                     tally.ref = self._totals.get(tally.order.arm, (None,))[0]
-            self._survey = Survey(hardware, tallies, self._backwards)
+            self._survey = Measurement(hardware, tallies, self._backwards)
             self._backwards = not self._backwards
 
     def _configure(self, source: Reader) -> None:
@@ -172,7 +172,7 @@ class Agent:
         write_status(out, status, text)
         self._responder.answer(out.finish())
 
-    def _report(self, survey: Survey) -> None:
+    def _report(self, survey: Measurement) -> None:
         self._survey = None
         settings = self._settings
         news = survey.error if survey.error != self._error else ""

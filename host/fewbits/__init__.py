@@ -10,32 +10,30 @@ from typing import TYPE_CHECKING
 
 _EXPORTS = {
     "api": ["best_arm", "resume", "run"],
-    "board": ["Board"],
+    "boards.board": ["Board"],
     "comparing": ["Comparison", "compare"],
     "errors": ["BoardError", "FewbitsError", "LinkError", "UsageError"],
     "flashing.diagnosis": ["Diagnosis", "doctor"],
     "flashing.flasher": ["Flashed", "flash"],
-    "replay": ["Replay"],
-    "reporting": ["report"],
-    "results": ["Arm", "Outcome", "Sample", "Verdict"],
-    "rounds": ["Readings"],
-    "sampling": ["sample"],
-    "sources": ["connect", "emulate"],
+    "emulation.replay": ["Replay"],
+    "output.report": ["report"],
+    "results": ["Arm", "Outcome", "Readings", "Sample", "Verdict"],
+    "experiment.sampling": ["sample"],
+    "boards.connecting": ["connect", "emulate"],
 }
 
 if TYPE_CHECKING:
     from fewbits.api import best_arm, resume, run
-    from fewbits.board import Board
+    from fewbits.boards.board import Board
+    from fewbits.boards.connecting import connect, emulate
     from fewbits.comparing import Comparison, compare
+    from fewbits.emulation.replay import Replay
     from fewbits.errors import BoardError, FewbitsError, LinkError, UsageError
+    from fewbits.experiment.sampling import sample
     from fewbits.flashing.diagnosis import Diagnosis, doctor
     from fewbits.flashing.flasher import Flashed, flash
-    from fewbits.replay import Replay
-    from fewbits.reporting import report
-    from fewbits.results import Arm, Outcome, Sample, Verdict
-    from fewbits.rounds import Readings
-    from fewbits.sampling import sample
-    from fewbits.sources import connect, emulate
+    from fewbits.output.report import report
+    from fewbits.results import Arm, Outcome, Readings, Sample, Verdict
 else:  # on first use, so that the command line starts at once
 
     def __getattr__(name: str) -> object:

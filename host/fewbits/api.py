@@ -9,23 +9,28 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from datetime import datetime
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import numpy as np
 
-from fewbits import journal as journals
-from fewbits import simulated
-from fewbits.board import ANOTHER_SENSOR, Board
-from fewbits.errors import UsageError
+from fewbits.boards.board import ANOTHER_SENSOR, Board
+from fewbits.boards.connecting import Source
+from fewbits.emulation import simulated
+from fewbits.errors import UsageError, flag, require
+from fewbits.experiment import journal as journals
+from fewbits.experiment.loop import Loop
+from fewbits.experiment.options import (
+    RUNNING_METHODS,
+    BestOptions,
+    Offer,
+    Options,
+    PathLike,
+    RunOptions,
+)
+from fewbits.experiment.state import RunState
 from fewbits.learners.linear import feature_rows
-from fewbits.ledger import Ledger
-from fewbits.loop import Loop
-from fewbits.options import RUNNING_METHODS, BestOptions, Offer, Options, RunOptions, flag, require
-from fewbits.results import Outcome, Verdict
-from fewbits.rounds import Readings
-from fewbits.sources import Source
+from fewbits.results import Outcome, Readings, Verdict
 
-PathLike: TypeAlias = "str | os.PathLike[str]"
 REAL_BOARD_SECONDS = 600.0
 _HOOKS = ("board", "journal", "on_round", "progress", "apply")
 
@@ -119,7 +124,7 @@ def _start(command: str, keywords: dict[str, Any]) -> Verdict | Outcome:
     if isinstance(options, RunOptions) and options.features is not None:
         options.features = _feature_rows(options.features, names)
     _check_fit(board, options)
-    ledger, writer = Ledger(names, board.unit, options), None
+    ledger, writer = RunState(names, board.unit, options), None
     if path is not None:
         positions = simulated.positions(board, chosen)
         header = journals.Header(

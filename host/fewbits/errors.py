@@ -15,3 +15,14 @@ class LinkError(FewbitsError):
 
 class BoardError(FewbitsError):
     """A board answers, but its firmware or sensor is at fault."""
+
+
+def flag(name: str) -> str:
+    """An option's name as messages and the command line spell it."""
+    return "--" + name.replace("_", "-")
+
+
+def require(holds: object, message: str) -> None:
+    """Raise a UsageError with this message unless the condition holds."""
+    if not holds:
+        raise UsageError(message)

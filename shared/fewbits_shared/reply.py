@@ -6,8 +6,8 @@ from math import frexp
 from fewbits_shared.bits import Malformed, Reader, Writer, float32
 from fewbits_shared.codecs import floating
 from fewbits_shared.compat import const, host_only, micropython, ptr16, ptr32
+from fewbits_shared.dither_stream import TICKS, draws
 from fewbits_shared.grids import SMALLEST_STEP, Grid, Settings, gap
-from fewbits_shared.noise import TICKS, draws
 from fewbits_shared.request import Order
 
 TYPE_CHECKING = False

@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fewbits.learners.base import Floats, Ints
-from fewbits.learners.evidence import Evidence
 from fewbits.learners.policies import Thompson
+from fewbits.stats.arm_stats import ArmStats
+from fewbits.stats.arrays import Floats, Ints
 
 
 def lockstep(
@@ -24,7 +24,7 @@ def lockstep(
 
     `read` gets each problem's arm and that arm's pulls so far; `rng` gets the step.
     """
-    evidence = Evidence(shape)
+    evidence = ArmStats(shape)
     policy, arms, problems = Thompson(evidence, 1), np.arange(shape[0]), np.arange(shape[1])
     for step in range(pulls):
         if step < 2 * len(arms):

@@ -14,7 +14,7 @@ from typing import Any
 
 import fewbits
 from benchmarks import Row
-from fewbits.rounds import Round
+from fewbits.learners.rounds import Round
 from fewbits_shared.grids import Settings
 from fewbits_shared.request import Order
 

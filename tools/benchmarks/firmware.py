@@ -6,7 +6,7 @@ from pathlib import Path
 
 import fewbits
 from benchmarks import Row
-from fewbits.rounds import Round
+from fewbits.learners.rounds import Round
 from fewbits_shared.codecs import NAMES
 from fewbits_shared.grids import Settings
 from fewbits_shared.request import Order

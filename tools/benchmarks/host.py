@@ -13,7 +13,7 @@ import numpy as np
 
 import fewbits
 from benchmarks import Row
-from fewbits.loading import load_module
+from fewbits.emulation.loading import load_module
 
 SENSOR = """
 import random

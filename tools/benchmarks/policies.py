@@ -17,13 +17,14 @@ import numpy as np
 import fewbits
 from benchmarks import Row
 from benchmarks.regret import Gaussian, play
+from fewbits.experiment.options import RunOptions
 from fewbits.learners.bandit import Bandit
-from fewbits.learners.base import Floats
-from fewbits.learners.evidence import Evidence
 from fewbits.learners.linear import Linear, LinUCB
 from fewbits.learners.policies import UCB, Thompson
-from fewbits.options import RunOptions
-from fewbits.rounds import Budget, Groups, Readings
+from fewbits.learners.rounds import Budget
+from fewbits.results import Groups, Readings
+from fewbits.stats.arm_stats import ArmStats
+from fewbits.stats.arrays import Floats
 
 Step = Callable[[], object]  # one decision and one update
 NAMES = {"ucb": "UCB", "thompson": "Thompson", "linucb": "LinUCB"}
@@ -76,7 +77,7 @@ def _planned(problem: Problem, policy: str, pulls: int) -> tuple[float, int]:
 
 def _ours(problem: Problem, name: str) -> Step:
     arms, rng = np.array(problem.arms), np.random.default_rng(0)
-    evidence, model = Evidence(len(arms)), Linear(len(arms))
+    evidence, model = ArmStats(len(arms)), Linear(len(arms))
     if name == "linucb":
         model.describe(problem.arms, problem.features)
         policy: Any = LinUCB(evidence, 1, model)

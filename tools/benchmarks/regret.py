@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 import fewbits
 from benchmarks import Row
 from benchmarks._lockstep import lockstep
-from fewbits.learners.base import Floats, Ints
+from fewbits.stats.arrays import Floats, Ints
 from fewbits.tables import read_recording
 
 FIRST_SEED = 10_000  # the constants were chosen on seeds under 1,000

@@ -2,7 +2,7 @@
 
 from math import sqrt
 
-from fewbits_shared.noise import TICKS, draws
+from fewbits_shared.dither_stream import TICKS, draws
 
 
 class Radio:

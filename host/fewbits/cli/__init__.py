@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 
 from fewbits.cli.common import FAILED, INTERRUPTED, USAGE, Answer
 from fewbits.errors import FewbitsError, UsageError
-from fewbits.interrupts import Interrupts
+from fewbits.experiment.interrupts import Interrupts
 
 _COMMANDS = {  # module, purpose
     "best": ("learn", "find the best arm"),
@@ -137,7 +137,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         signal.signal(signal.SIGTERM, previous)
         signal.signal(signal.SIGINT, interrupt)
-    from fewbits.phrases import plain
+    from fewbits.output.wording import plain
 
     if as_json:
         _print(json.dumps({"error": message}))

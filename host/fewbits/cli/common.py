@@ -12,7 +12,7 @@ import os
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
-    from fewbits.sources import Source
+    from fewbits.boards.connecting import Source
 
 OK, FAILED, USAGE, UNDECIDED, INTERRUPTED = 0, 1, 2, 3, 130
 
@@ -99,6 +99,6 @@ def take_source(options: dict[str, Any]) -> Source:
     """Remove the source's flags from the options."""
     from dataclasses import fields
 
-    from fewbits.sources import Source
+    from fewbits.boards.connecting import Source
 
     return Source(**{f.name: options.pop(f.name) for f in fields(Source) if f.name in options})

@@ -13,13 +13,13 @@ from typing import Any
 
 from fewbits.cli import common
 from fewbits.cli.common import Answer, Names, count
-from fewbits.cli.display import console_on
 from fewbits.comparing import compare
 from fewbits.comparing.presets import PRESETS
-from fewbits.errors import UsageError
-from fewbits.options import POLICIES, require
-from fewbits.phrases import plain
-from fewbits.reporting import check_outputs
+from fewbits.errors import UsageError, require
+from fewbits.experiment.options import POLICIES
+from fewbits.output.report import check_outputs
+from fewbits.output.terminal import console_on
+from fewbits.output.wording import plain
 
 _FORMATS = (".png", ".svg", ".pdf")
 _COMMA = re.compile(r",(?![-\d])")  # between options, and not within range=0,1

@@ -6,7 +6,7 @@ import argparse
 from typing import Any
 
 from fewbits.cli import common
-from fewbits.phrases import plain
+from fewbits.output.wording import plain
 
 
 def register_doctor(parser: argparse.ArgumentParser) -> None:

@@ -11,8 +11,8 @@ from typing import Any
 
 from fewbits.api import new_seed
 from fewbits.cli import common
-from fewbits.emulator import Emulator
-from fewbits.options import require
+from fewbits.emulation.emulator import Emulator
+from fewbits.errors import require
 from fewbits_shared.limits import MAX_FRAME
 
 
@@ -33,7 +33,7 @@ def _ready(port: str) -> None:
 
 
 def _execute(options: dict[str, Any], interactive: bool) -> common.Answer:
-    from fewbits import serve
+    from fewbits.emulation import serve
 
     source = common.take_source(options)
     require(source.emulated, "Say what to serve: --demo, --replay FILE or --sensor FILE.py.")

@@ -7,7 +7,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from fewbits.cli import common
-from fewbits.phrases import counted, listed, plain
+from fewbits.output.wording import counted, listed, plain
 
 if TYPE_CHECKING:
     from fewbits.flashing.flasher import FlashedBoard

@@ -10,14 +10,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from fewbits import api, journal
-from fewbits.board import Board
+from fewbits import api
+from fewbits.boards.board import Board
+from fewbits.boards.connecting import Source
 from fewbits.cli import common, live, report
 from fewbits.cli.common import Answer, Names, count
-from fewbits.cli.display import Screen
-from fewbits.options import CENTRES, METHODS, POLICIES, require
+from fewbits.errors import require
+from fewbits.experiment import journal
+from fewbits.experiment.options import CENTRES, METHODS, POLICIES
+from fewbits.output.terminal import Screen
 from fewbits.results import Result, Verdict
-from fewbits.sources import Source
 
 _FAULTS = ("board lost", "journal failed")
 _RESUMABLE = {

@@ -9,8 +9,8 @@ from contextlib import ExitStack, contextmanager
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from fewbits.cli.display import Screen, console_on, text
-from fewbits.phrases import counted
+from fewbits.output.terminal import Screen, console_on, text
+from fewbits.output.wording import counted
 from fewbits.results import Result, Verdict
 
 if TYPE_CHECKING:

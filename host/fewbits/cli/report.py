@@ -11,13 +11,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fewbits import reporting
+from fewbits.boards.connecting import Source
 from fewbits.cli import common
-from fewbits.cli.display import Screen, text
 from fewbits.errors import FewbitsError, UsageError
-from fewbits.phrases import headline, plain
+from fewbits.output import report as reporting
+from fewbits.output.terminal import Screen, text
+from fewbits.output.wording import headline, plain
 from fewbits.results import Result
-from fewbits.sources import Source
 
 _LABELS = {"report": "Report", "csv": "Group means"}
 

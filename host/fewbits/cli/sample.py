@@ -7,11 +7,11 @@ from typing import Any
 
 from fewbits.api import new_seed
 from fewbits.cli import common, live
-from fewbits.cli.display import Screen, text
-from fewbits.columns import table
-from fewbits.phrases import counted, duration, figure, heading, listed, plain
+from fewbits.experiment.sampling import sample
+from fewbits.output.columns import table
+from fewbits.output.terminal import Screen, text
+from fewbits.output.wording import counted, duration, figure, heading, listed, plain
 from fewbits.results import Sample
-from fewbits.sampling import sample
 
 _MOST_SHOWN = 6  # readings of each arm; --json has them all
 _ROOM_FOR_READINGS = 24  # long names are shortened to leave this much

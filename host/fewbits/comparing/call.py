@@ -13,14 +13,14 @@ from typing import Any
 
 import numpy as np
 
+from fewbits.boards.connecting import Source
 from fewbits.comparing import presets, problems
 from fewbits.comparing.results import Comparison, summarise
 from fewbits.comparing.study import Goal, Keywords, Study
 from fewbits.comparing.trial import Trials, try_all
 from fewbits.comparing.workers import solve, undisturbed
-from fewbits.emulator import Radio
-from fewbits.options import flag, require
-from fewbits.sources import Source
+from fewbits.emulation.emulator import Radio
+from fewbits.errors import flag, require
 
 _MOST = {"runs": 100_000, "jobs": 1024, "pulls": 10**9, "seed": 2**63}
 _FOR_RUN = {"pulls", "policy", "features"}

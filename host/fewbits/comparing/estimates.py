@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewbits.learners.base import Floats
-from fewbits.learners.scatter import t_quantile
+from fewbits.stats.arrays import Floats
+from fewbits.stats.scatter import t_quantile
 
 _TAIL = 0.025
 

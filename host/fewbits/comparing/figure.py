@@ -19,7 +19,7 @@ from fewbits.comparing.results import Comparison, Row
 from fewbits.comparing.study import BOUND, BYTE, FLOAT
 from fewbits.comparing.text import setting
 from fewbits.errors import UsageError
-from fewbits.learners.base import Floats
+from fewbits.stats.arrays import Floats
 
 _STYLE: Any = {
     "font.size": 9.5,

@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from fewbits.boards.connecting import emulate
 from fewbits.comparing import problems
 from fewbits.comparing.problems import WIDE, Span
 from fewbits.comparing.study import BOUND, FLOAT, Goal, Keywords, Study, Target
-from fewbits.learners.base import Floats
-from fewbits.options import POLICIES, require
-from fewbits.phrases import counted
-from fewbits.replay import Replay
-from fewbits.sampling import sample
-from fewbits.sources import emulate
+from fewbits.emulation.replay import Replay
+from fewbits.errors import require
+from fewbits.experiment.options import POLICIES
+from fewbits.experiment.sampling import sample
+from fewbits.output.wording import counted
+from fewbits.stats.arrays import Floats
 
 _LOCKSTEP: Keywords = {"lockstep": True}
 _QUBAN: Keywords = {**_LOCKSTEP, "codec": "quban"}

@@ -16,9 +16,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.random import Generator
 
-from fewbits.learners.base import Floats
-from fewbits.loading import load_module
-from fewbits.replay import Replay
+from fewbits.emulation.loading import load_module
+from fewbits.emulation.replay import Replay
+from fewbits.stats.arrays import Floats
 
 Span: TypeAlias = tuple[float, float]
 

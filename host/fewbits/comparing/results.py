@@ -15,7 +15,7 @@ from fewbits.comparing import estimates
 from fewbits.comparing.estimates import Estimate
 from fewbits.comparing.study import Goal, Keywords, Study, Target
 from fewbits.comparing.trial import CURVES, Trial, Trials, checkpoints
-from fewbits.learners.base import Floats
+from fewbits.stats.arrays import Floats
 
 
 @dataclass(frozen=True)

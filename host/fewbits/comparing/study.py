@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from fewbits import api
 from fewbits.comparing.problems import Problem, Span
-from fewbits.options import flag, require
+from fewbits.errors import flag, require
 
 Keywords: TypeAlias = Mapping[str, Any]
 Goal: TypeAlias = Literal["best", "run"]

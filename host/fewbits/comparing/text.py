@@ -7,14 +7,14 @@ import os
 import textwrap
 from dataclasses import astuple
 
-from fewbits.columns import table
 from fewbits.comparing.estimates import Estimate
 from fewbits.comparing.results import Comparison, Ratio, Row
 from fewbits.comparing.study import BOUND
-from fewbits.options import flag
-from fewbits.phrases import counted, plain
-from fewbits.reporting.files import replacing
-from fewbits.reporting.sheet import as_text
+from fewbits.errors import flag
+from fewbits.output.columns import table
+from fewbits.output.report.destinations import replacing
+from fewbits.output.report.group_means import as_text
+from fewbits.output.wording import counted, plain
 
 CSV_OPENING = "method,delta,runs,stopped,"
 _WIDTH = 80

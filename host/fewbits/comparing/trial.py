@@ -9,14 +9,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fewbits.board import Board
+from fewbits.boards.board import Board
+from fewbits.boards.connecting import emulate
 from fewbits.comparing.problems import Problem, Simulated, Span
 from fewbits.comparing.study import BOUND, BYTE, CALLS, Study
 from fewbits.errors import BoardError, FewbitsError, UsageError
-from fewbits.learners.base import Floats
-from fewbits.results import Outcome, Verdict
-from fewbits.rounds import Readings, Round
-from fewbits.sources import emulate
+from fewbits.learners.rounds import Round
+from fewbits.results import Outcome, Readings, Verdict
+from fewbits.stats.arrays import Floats
 from fewbits_shared.codecs import NAMES
 from fewbits_shared.grids import Settings
 from fewbits_shared.request import Order

@@ -16,8 +16,7 @@ import numpy as np
 
 from fewbits.comparing.study import Study
 from fewbits.comparing.trial import Trials, try_all
-from fewbits.errors import FewbitsError, LinkError, UsageError
-from fewbits.options import require
+from fewbits.errors import FewbitsError, LinkError, UsageError, require
 
 _CONNECT_SECONDS = 5
 _TURNS = threading.Lock()

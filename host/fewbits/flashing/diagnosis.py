@@ -16,7 +16,7 @@ from fewbits.flashing import build, files, probe
 from fewbits.flashing.flasher import Ports, targets
 from fewbits.flashing.repl import NoRepl, Repl
 from fewbits.link import clock, ports
-from fewbits.phrases import counted, listed
+from fewbits.output.wording import counted, listed
 
 Status: TypeAlias = Literal[
     "ok",

@@ -8,16 +8,16 @@ from contextlib import closing
 from dataclasses import asdict, dataclass
 from typing import Any, TypeAlias
 
-from fewbits.api import PathLike
+from fewbits.boards.connecting import name_boards
+from fewbits.emulation.emulator import check_frame_limit
 from fewbits.errors import BoardError, FewbitsError, LinkError, UsageError
+from fewbits.experiment.interrupts import Interrupts
+from fewbits.experiment.options import PathLike
 from fewbits.flashing import build, files, probe
 from fewbits.flashing.bundle import MODULE, Bundle, gather
 from fewbits.flashing.repl import STEP_SECONDS, Repl
-from fewbits.interrupts import Interrupts
 from fewbits.link import ports
 from fewbits.link.wire import log
-from fewbits.options import check_frame_limit
-from fewbits.sources import name_boards
 
 Ports: TypeAlias = "PathLike | Sequence[PathLike] | Mapping[str, PathLike] | None"
 _APPLICATION_SECONDS = 15.0  # the wait for an application that may never start the agent

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from fewbits.errors import BoardError, LinkError, UsageError
 from fewbits.flashing.repl import STEP_SECONDS, Raised, Repl, tidy
 from fewbits.link import clock
-from fewbits.link.channel import Channel, Restarted
 from fewbits.link.ports import Port
+from fewbits.link.reliable import ReliableLink, Restarted
 from fewbits.link.wire import Wire
 from fewbits_shared.bits import Malformed
 from fewbits_shared.greeting import Greeting
@@ -197,7 +197,7 @@ def try_out(repl: Repl, config: dict[str, Any]) -> Trial:
 
 def greet(port: Port, seconds: float) -> Greeting | None:
     """The running agent's greeting, or None if it is silent. An arm that is held stays held."""
-    hello = Channel(Wire(port, port.device), seconds).hello(secrets.randbits(24), seconds)
+    hello = ReliableLink(Wire(port, port.device), seconds).hello(secrets.randbits(24), seconds)
     try:
         greeting = Greeting.unpack(clock.complete({port: hello})[port])
     except (LinkError, Restarted):

@@ -8,16 +8,19 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from numpy.random import Generator
 
+from fewbits.errors import require
+from fewbits.experiment.options import RunOptions
 from fewbits.learners import policies
-from fewbits.learners.base import Floats, Ints, Learner
+from fewbits.learners.base import Learner
 from fewbits.learners.coding import Coder
-from fewbits.learners.drift import History, long_run_widths
-from fewbits.learners.evidence import Evidence
+from fewbits.learners.external import ExternalPolicy
 from fewbits.learners.linear import Linear, LinUCB
-from fewbits.learners.outside import Outside
-from fewbits.learners.scatter import t_quantile
-from fewbits.options import RunOptions, require
-from fewbits.rounds import GIVEN_UP, Budget, Groups, Readings, Round
+from fewbits.learners.rounds import Budget, Round
+from fewbits.results import GIVEN_UP, Groups, Readings
+from fewbits.stats.arm_stats import ArmStats
+from fewbits.stats.arrays import Floats, Ints
+from fewbits.stats.change import ChangeDetector, long_run_widths
+from fewbits.stats.scatter import t_quantile
 from fewbits_shared.limits import MAX_SIZE
 from fewbits_shared.request import Order
 
@@ -42,8 +45,8 @@ class Bandit(Learner):
         self._options = options
         self._places = {name: arm for arm, name in enumerate(names)}
         self._coder = Coder(options)
-        self._evidence = Evidence(len(names), options.sigma)
-        self._histories = [History() for _ in names]
+        self._evidence = ArmStats(len(names), options.sigma)
+        self._histories = [ChangeDetector() for _ in names]
         self._model = Linear(len(names))
         self._policy = self._make_policy(names)
         self._all_ready = False
@@ -55,7 +58,7 @@ class Bandit(Learner):
     def _make_policy(self, names: list[str]) -> policies.Policy:
         options, common = self._options, (self._evidence, self.sign)
         if not isinstance(options.policy, str):
-            return Outside(*common, options.policy, names)
+            return ExternalPolicy(*common, options.policy, names)
         if options.policy == "linucb":
             return LinUCB(*common, self._model)
         if options.policy == "etc":
@@ -176,7 +179,7 @@ class Bandit(Learner):
         if half_life and moved:  # the other arms may have moved too, unseen
             evidence.clear()
             model.clear()
-            self._histories = [History() for _ in self._histories]
+            self._histories = [ChangeDetector() for _ in self._histories]
         evidence.settle()
         if evidence.forgive():
             model.clear()

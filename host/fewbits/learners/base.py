@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits.rounds import Budget, Readings, Round
-
-Floats: TypeAlias = NDArray[np.float64]
-Ints: TypeAlias = NDArray[np.intp]
+from fewbits.learners.rounds import Budget, Round
+from fewbits.results import Readings
+from fewbits.stats.arrays import Floats, Ints
 
 
 class Learner(ABC):

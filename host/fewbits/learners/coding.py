@@ -6,7 +6,8 @@ import math
 
 from numpy.random import Generator
 
-from fewbits.options import RunOptions, require
+from fewbits.errors import require
+from fewbits.experiment.options import RunOptions
 from fewbits_shared.grids import MAX_SPAN, SMALLEST_STEP, Grid, Settings
 from fewbits_shared.limits import MAX_READING
 

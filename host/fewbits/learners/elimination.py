@@ -6,9 +6,11 @@ import math
 
 import numpy as np
 
-from fewbits.learners.base import Floats, Judge
-from fewbits.options import BestOptions
-from fewbits.rounds import Budget, Groups, Readings, Round
+from fewbits.experiment.options import BestOptions
+from fewbits.learners.base import Judge
+from fewbits.learners.rounds import Budget, Round
+from fewbits.results import Groups, Readings
+from fewbits.stats.arrays import Floats
 from fewbits_shared.codecs import NAMES
 from fewbits_shared.grids import MAX_BITS, Grid, Settings
 from fewbits_shared.limits import MAX_SIZE

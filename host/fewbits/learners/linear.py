@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from fewbits.errors import UsageError
-from fewbits.learners.base import Floats, Ints
-from fewbits.learners.evidence import WITNESSES, Evidence, Flags
+from fewbits.errors import UsageError, require
 from fewbits.learners.policies import Policy, best_of
-from fewbits.options import require
+from fewbits.stats.arm_stats import WITNESSES, ArmStats
+from fewbits.stats.arrays import Flags, Floats, Ints
 
 _RIDGE = 1e-6  # of a pull; it only keeps the matrix invertible
 _UNEXPLORED = 0.001 / _RIDGE  # a prediction with this variance rests on the ridge alone
@@ -101,7 +100,7 @@ class LinUCB(Policy):
     _CHUNKS = 16
     _FREEDOM = 3.5  # until the residuals have more, it only explores
 
-    def __init__(self, evidence: Evidence, sign: int, model: Linear) -> None:
+    def __init__(self, evidence: ArmStats, sign: int, model: Linear) -> None:
         super().__init__(evidence, sign)
         self._model = model
 

@@ -11,8 +11,8 @@ from abc import ABC, abstractmethod
 import numpy as np
 from numpy.random import Generator
 
-from fewbits.learners.base import Floats, Ints
-from fewbits.learners.evidence import Evidence, Flags
+from fewbits.stats.arm_stats import ArmStats
+from fewbits.stats.arrays import Flags, Floats, Ints
 
 _TINY = 1e-150  # a variance under any real one, for plans to divide by where arms are constant
 _RUNGS = np.linspace(0, 1, 17)
@@ -50,7 +50,7 @@ def apportion(shares: Floats, pulls: int, rng: Generator) -> Ints:
 class Policy(ABC):
     """`arms` are those on offer. Choices and plans refer to positions among them."""
 
-    def __init__(self, evidence: Evidence, sign: int) -> None:
+    def __init__(self, evidence: ArmStats, sign: int) -> None:
         self.evidence = evidence
         self.sign = sign
 
@@ -170,7 +170,7 @@ class EpsilonGreedy(Policy):
 class ExploreThenCommit(Policy):
     """Each arm (horizon/arms)^(2/3) times, then the arm that was best in those pulls."""
 
-    def __init__(self, evidence: Evidence, sign: int, horizon: float, for_good: bool) -> None:
+    def __init__(self, evidence: ArmStats, sign: int, horizon: float, for_good: bool) -> None:
         super().__init__(evidence, sign)
         self._quota = math.ceil((horizon / len(evidence.pulls)) ** (2 / 3))
         self._for_good = for_good

@@ -8,10 +8,12 @@ from abc import abstractmethod
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits.learners import scatter
-from fewbits.learners.base import Floats, Judge
-from fewbits.options import BestOptions
-from fewbits.rounds import RUN_OUT, Budget, Readings, Round
+from fewbits.experiment.options import BestOptions
+from fewbits.learners.base import Judge
+from fewbits.learners.rounds import Budget, Round
+from fewbits.results import RUN_OUT, Readings
+from fewbits.stats import scatter
+from fewbits.stats.arrays import Floats
 from fewbits_shared.grids import SMALLEST_STEP, Grid, Settings
 from fewbits_shared.limits import MAX_SIZE
 from fewbits_shared.request import Order

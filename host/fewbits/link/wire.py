@@ -9,7 +9,7 @@ from typing import Protocol
 
 from fewbits.errors import LinkError
 from fewbits.link.airtime import Airtime
-from fewbits.rounds import Traffic
+from fewbits.results import Traffic
 from fewbits_shared.frames import START, Deframer
 
 log = logging.getLogger("fewbits")

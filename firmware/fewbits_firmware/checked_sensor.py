@@ -1,0 +1,114 @@
+"""A user's sensor, checked once, with its defaults filled in and its selected arm tracked."""
+
+from fewbits_firmware.clock import since, ticks_ms
+from fewbits_shared.compat import const
+from fewbits_shared.limits import MAX_ARMS, MAX_NAME, MAX_READING
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_SMALL = const(0x3FFFFFFF)
+_DAY_MS = const(86_400_000)
+
+
+def describe(error: Exception) -> str:
+    return "%s: %s" % (type(error).__name__, error)
+
+
+def _require(holds: object, rule: str) -> None:
+    if not holds:
+        raise ValueError("the sensor " + rule)
+
+
+def _milliseconds(sensor: "Any", name: str, default: int) -> int:
+    value = getattr(sensor, name, default)
+    _require(
+        isinstance(value, (int, float)) and 0 <= value <= _DAY_MS,
+        "needs `%s` from 0 to a day" % name,
+    )
+    return -int(-value // 1)
+
+
+class CheckedSensor:
+    def __init__(self, sensor: "Any") -> None:
+        self.arms: Any = getattr(sensor, "arms", None)
+        self.read: Any = getattr(sensor, "read", None)
+        self.mean: Any = getattr(sensor, "mean", None)
+        self.unit = str(getattr(sensor, "unit", None) or "")
+        self.minimize = bool(getattr(sensor, "minimize", False))
+        self.settle_ms = _milliseconds(sensor, "settle_ms", 0)
+        self._select = getattr(sensor, "select", None)
+        self._rest = getattr(sensor, "rest", None)
+        # None where there is nothing to make safe.
+        self.rest_after_ms = _milliseconds(sensor, "rest_after_ms", 5000) if self._rest else None
+        self._missing: float | None = getattr(sensor, "missing", None)
+        low, high = getattr(sensor, "limits", None) or (-MAX_READING, MAX_READING)
+        self._limits = max(low, -MAX_READING), min(high, MAX_READING)
+        # Readings between these need no closer look. Small integers compare fastest.
+        self.low, self.high = max(low, -_SMALL), min(high, _SMALL)
+        self.arm = -1
+        self._selected_at = 0
+        self._settling = False
+        self.active = True
+        self._check()
+
+    def _check(self) -> None:
+        _require(callable(self.read), "needs a function `read(arm)`")
+        _require(
+            self.arms is not None and not isinstance(self.arms, (str, set, dict)),
+            "needs `arms`, a list of names or numbers",
+        )
+        _require(1 <= len(self.arms) <= MAX_ARMS, "needs from 1 to %d arms" % MAX_ARMS)
+        for names in (self.arms, (self.unit,)):
+            longest = max(len(str(name).encode()) for name in names)
+            _require(longest <= MAX_NAME, "has a name of over %d bytes" % MAX_NAME)
+        _require(
+            not self.rest_after_ms or self.rest_after_ms > self.settle_ms,
+            "needs `rest_after_ms` above `settle_ms`",
+        )
+        _require(self._limits[0] <= self._limits[1], "needs `limits` as (low, high)")
+        _require(
+            self._missing is None
+            or (isinstance(self._missing, (int, float)) and abs(self._missing) <= MAX_READING),
+            "needs `missing` to be a finite number",
+        )
+
+    def vet(self, reading: "float | None") -> float:
+        """The score of a reading. Raises if the reading failed."""
+        if reading is None:
+            if self._missing is None:
+                raise ValueError("the reading is None, and the sensor has no `missing` score")
+            return self._missing
+        if not self._limits[0] <= reading <= self._limits[1]:
+            raise ValueError("the reading %s is outside %s to %s" % ((reading,) + self._limits))
+        return reading
+
+    def select(self, arm: int) -> int:
+        """Switch to an arm if need be. Return the milliseconds left until it has settled."""
+        if arm != self.arm:
+            self.active = True
+            self.arm = -1
+            if self._select:
+                self._select(arm)
+            self.arm = arm
+            if self.settle_ms:
+                self._settling, self._selected_at = True, ticks_ms()
+        if self._settling:
+            left = self.settle_ms + 1 - since(self._selected_at)
+            if left > 0:
+                return left
+            self._settling = False
+        return 0
+
+    def rest(self) -> str:
+        """Make the hardware safe, unless it already is. Return what went wrong, if anything."""
+        self.arm = -1
+        if self.active and self._rest:
+            try:
+                self._rest()
+            except Exception as error:
+                print("rest() failed:", describe(error))
+                return describe(error)
+        self.active = False
+        return ""

@@ -1,0 +1,1 @@
+"""The public handle on one board or many, the routing behind it, and connecting."""

@@ -1,0 +1,234 @@
+"""Where readings come from: boards on ports or streams, or the emulator."""
+
+from __future__ import annotations
+
+import math
+import os
+import random
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from fewbits.boards.board import MAX_BOARDS, Board
+from fewbits.boards.session import Session
+from fewbits.emulation.emulator import Emulator, Radio, load_sensor
+from fewbits.emulation.replay import Replay
+from fewbits.errors import UsageError
+from fewbits.link import ports
+from fewbits.link.airtime import Airtime
+from fewbits.link.reliable import ReliableLink
+from fewbits.link.timing import PATIENCE
+from fewbits.link.wire import Stream, Wire
+from fewbits_shared.limits import MAX_FRAME, MAX_NAME
+
+Target: TypeAlias = "str | os.PathLike[str] | Stream | None"
+Lora: TypeAlias = "float | Sequence[float] | None"
+_PAIR = re.compile(r"([^=/:]+)=(.+)", re.DOTALL)  # NAME=PORT
+
+
+def connect(
+    port: Target | Sequence[Target] | Mapping[str, Target] = None,
+    *,
+    baud: int = ports.BAUD,
+    pool: bool = False,
+    patience: float = PATIENCE,
+    lora: Lora = None,
+    airtime_limit: float | None = None,
+) -> Board:
+    """Greet a board, or several.
+
+    port: a device, one of mpremote's short names, a pyserial URL, or an object with a non-blocking
+        `read()` and a `write(data)`. For several boards, a list of these, or a dict by name.
+        By default, the sole attached board.
+    pool: several boards are interchangeable agents for the same arms.
+    patience: seconds of silence after which a board counts as gone.
+    lora: the spreading factor, or that and the bandwidth in kHz, to count time on air.
+    airtime_limit: the percentage of time that frames may be on the air.
+    """
+    if not (isinstance(patience, (int, float)) and 0 < patience < math.inf):
+        raise UsageError("--patience must be a number of seconds above 0.")
+    named = name_boards(port, "port")
+    airtime = _airtime(lora, airtime_limit)
+    stations = []
+    with ExitStack() as opened:
+        for i, (name, target) in enumerate(named):
+            if target is None or isinstance(target, str):
+                stream = ports.Port(ports.resolve(target), baud)
+                opened.callback(stream.close)
+                wire = Wire(stream, stream.device, airtime)
+            elif hasattr(target, "read") and hasattr(target, "write"):
+                wire = Wire(target, name or f"board {i + 1}", airtime)
+            else:
+                raise UsageError(
+                    f"{target!r} is no port: give a name, or an object with read and write."
+                )
+            stations.append(Session(ReliableLink(wire, patience), random.SystemRandom()))
+        opened.pop_all()
+    board = Board(stations, [name for name, _ in named], pool)
+    if all(target is None or isinstance(target, str) for _, target in named):
+        devices = [
+            f"{name}={s.name}" if name and _PAIR.fullmatch(f"{name}=x") else s.name
+            for (name, _), s in zip(named, stations, strict=True)
+        ]
+        board.source = Source(
+            port=devices,
+            baud=baud,
+            pool=pool,
+            patience=patience,
+            lora=lora,
+            airtime_limit=airtime_limit,
+        )
+    return board
+
+
+def emulate(
+    sensor: Any = None,
+    *,
+    pool: bool = False,
+    max_frame: int = MAX_FRAME,
+    lora: Lora = None,
+    airtime_limit: float | None = None,
+    paced: bool = True,
+) -> Board:
+    """Run the firmware in this process, exchanging the same bytes as with a board.
+
+    sensor: a module or object, or the path of a file. For several boards, a list of these, or a
+        dict by name. By default, the demo radio.
+    paced: keep rounds short if the sensor is slow. Without it, nothing depends on the clock.
+    """
+    named = name_boards(Radio() if sensor is None else sensor, "sensor")
+    airtime = _airtime(lora, airtime_limit)
+    patience = 24 * 3600.0 if paced and not _instant(named) else math.inf
+    emulators = [
+        Emulator(load_sensor(each, None) if isinstance(each, str) else each, max_frame)
+        for _, each in named
+    ]
+    stations = []
+    for i, ((name, _), emulator) in enumerate(zip(named, emulators, strict=True)):
+        channel = ReliableLink(Wire(emulator, name or "the emulated board", airtime), patience, 1.0)
+        stations.append(Session(channel, random.Random(i)))
+    return Board(stations, [name for name, _ in named], pool, emulators)
+
+
+def _instant(named: list[tuple[str | None, Any]]) -> bool:
+    return all(isinstance(sensor, (Radio, Replay)) for _, sensor in named)
+
+
+def split_port(text: str) -> tuple[str | None, str]:
+    """The name and the port of [NAME=]PORT."""
+    pair = _PAIR.fullmatch(text)
+    return (pair[1], pair[2]) if pair else (None, text)
+
+
+def name_boards(given: Any, what: str) -> list[tuple[str | None, Any]]:
+    """Each board's name and target. A lone board needs no name."""
+    if isinstance(given, Mapping):
+        named: list[tuple[str | None, Any]] = [(str(name), each) for name, each in given.items()]
+    else:
+        named = [(None, each) for each in (given if isinstance(given, (list, tuple)) else [given])]
+    if not 1 <= len(named) <= MAX_BOARDS:
+        raise UsageError(f"Give from 1 to {MAX_BOARDS} {what}s, not {len(named)}.")
+    for i, (name, each) in enumerate(named):
+        each = os.fspath(each) if isinstance(each, os.PathLike) else each
+        if isinstance(each, str) and what == "port":
+            own, each = split_port(each)
+            name = name or own
+        if not name and len(named) > 1:
+            tail = re.split(r"[/\\]", each.partition("?")[0])[-1] if isinstance(each, str) else ""
+            name = tail.encode()[-MAX_NAME:].decode(errors="ignore") or f"board{i + 1}"
+        if name and ("/" in name or len(name.encode()) > MAX_NAME):
+            raise UsageError(
+                f"A board's name has no / and at most {MAX_NAME} bytes. Change {name!r}."
+            )
+        named[i] = name, each
+    names = [name for name, _ in named]
+    for name in names:
+        if names.count(name) > 1:
+            raise UsageError(f"Two boards are called {name}. Name each one, as in -p left=PORT.")
+    return named
+
+
+def _airtime(lora: Lora, limit: float | None) -> Airtime | None:
+    if lora is None:
+        if limit is not None:
+            raise UsageError(
+                "--airtime-limit needs the radio's settings: add --lora SF[,BANDWIDTH]."
+            )
+        return None
+    numbers = list(lora) if isinstance(lora, Sequence) else [lora]
+    if not (1 <= len(numbers) <= 2 and all(isinstance(n, (int, float)) for n in numbers)):
+        raise UsageError("--lora takes SF or SF,BANDWIDTH, as in --lora 9,125.")
+    return Airtime(numbers[0], numbers[1] if len(numbers) == 2 else 125, limit)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """The command line's source options. A journal keeps them, to open the source again."""
+
+    port: list[str] | None = None
+    demo: bool = False
+    replay: str | None = None
+    sensor: str | None = None
+    baud: int = ports.BAUD
+    pool: bool = False
+    patience: float = PATIENCE
+    lora: Lora = None
+    airtime_limit: float | None = None
+    loop: bool = False
+    arm_column: str | None = None
+    reward_column: str | None = None
+    columns: list[str] | None = None
+    decimal: str | None = None
+    header_line: int | None = None
+
+    def __post_init__(self) -> None:
+        if "" in (self.replay, self.sensor, *(self.port or ())):  # an unset shell variable, say
+            raise UsageError("The name after -p, --replay or --sensor is empty. Give one.")
+        if sum(map(bool, (self.port, self.demo, self.replay, self.sensor))) > 1:
+            raise UsageError("Choose one source: -p, --demo, --replay or --sensor.")
+        if not self.replay and (self.loop or self.arm_column or self.reward_column or self.columns):
+            raise UsageError(
+                "--loop and the column options describe a recording: add --replay FILE."
+            )
+
+    @property
+    def emulated(self) -> bool:
+        return bool(self.demo or self.replay or self.sensor)
+
+    def recording(self) -> Mapping[str, Any]:
+        from fewbits.tables import read_recording
+
+        return read_recording(
+            str(self.replay),
+            arm_column=self.arm_column,
+            reward_column=self.reward_column,
+            columns=self.columns,
+            decimal=self.decimal,
+            header_line=self.header_line,
+        )
+
+    def make_sensor(self, seed: int) -> Any:
+        if self.replay:
+            return Replay(self.recording(), self.loop, seed)
+        return load_sensor(self.sensor, seed) if self.sensor else Radio(seed)
+
+    def open(self, seed: int) -> Board:
+        if not self.emulated:
+            return connect(
+                self.port,
+                baud=self.baud,
+                pool=self.pool,
+                patience=self.patience,
+                lora=self.lora,
+                airtime_limit=self.airtime_limit,
+            )
+        board = emulate(self.make_sensor(seed), lora=self.lora, airtime_limit=self.airtime_limit)
+        board.source = replace(
+            self,
+            replay=self.replay and str(Path(self.replay).absolute()),
+            sensor=self.sensor and str(Path(self.sensor).absolute()),
+        )
+        return board

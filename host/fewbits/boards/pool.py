@@ -1,0 +1,38 @@
+"""Sharing orders among interchangeable boards, and putting the answers together again."""
+
+from __future__ import annotations
+
+from fewbits.results import Groups
+from fewbits_shared.request import Order
+
+_SMALLEST_SHARE = 16  # readings; a lone group is not cut finer
+
+
+def deal(order: Order, boards: int) -> list[Order]:
+    """At most one share for each board: whole groups in turn, or parts of a lone large group."""
+    if order.count > 1:
+        counts = [len(range(i, order.count, boards)) for i in range(min(boards, order.count))]
+        return [Order(order.arm, count, order.size, order.grid) for count in counts]
+    parts = max(1, min(boards, order.size // _SMALLEST_SHARE))
+    sizes = [len(range(i, order.size, parts)) for i in range(parts)]
+    return [Order(order.arm, 1, size, order.grid) for size in sizes]
+
+
+def merge(order: Order, shares: list[Groups]) -> Groups:
+    """The reverse of `deal`."""
+    if order.count > 1:
+        rows = range(max(len(share.means) for share in shares))
+        means = [share.means[i] for i in rows for share in shares if i < len(share.means)]
+    elif all(share.means for share in shares):
+        means = [sum(share.means[0] * (share.size / order.size) for share in shares)]
+    else:
+        means = []
+    return Groups(
+        order.arm,
+        order.size,
+        means,
+        max(share.step for share in shares),
+        sum(share.good for share in shares),
+        sum(share.failed for share in shares),
+        max(share.state for share in shares),
+    )

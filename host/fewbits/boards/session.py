@@ -1,0 +1,209 @@
+"""One board: its session, its settings, and orders turned into requests and back into numbers."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from fewbits.errors import BoardError
+from fewbits.link import clock
+from fewbits.link.clock import Task
+from fewbits.link.reliable import ReliableLink, Restarted
+from fewbits.results import GIVEN_UP, Groups, Readings
+from fewbits_shared import request
+from fewbits_shared.bits import Malformed, Reader, Writer
+from fewbits_shared.codecs import CODECS
+from fewbits_shared.dither_stream import KEY_MASK
+from fewbits_shared.greeting import VERSION, Greeting
+from fewbits_shared.grids import Settings
+from fewbits_shared.limits import MAX_ORDERS, MAX_READING, MAX_VALUES
+from fewbits_shared.reply import REFUSED, read_results, read_status
+from fewbits_shared.request import Order
+
+if TYPE_CHECKING:
+    from fewbits_shared.codecs import Codec
+
+_MOST_RESTARTS = 8  # during one request
+_OUTAGE_PAUSES = (0, 0.05, 0.25, 1.0, 3.0)  # seconds, before each try of a failing arm
+_BOOT_SECONDS = 5.0  # opening a port may reset its board
+
+
+def split(orders: list[Order]) -> Iterator[list[Order]]:
+    """Cut a round into requests: by groups first, so that each request still spans the arms."""
+    if len(orders) <= MAX_ORDERS and sum([o.count for o in orders]) <= MAX_VALUES:
+        yield orders
+        return
+    blocks = [orders[i : i + MAX_ORDERS] for i in range(0, len(orders), MAX_ORDERS)]
+    passes = math.ceil(max([sum([o.count for o in block]) for block in blocks]) / MAX_VALUES)
+    while any(sum(math.ceil(o.count / passes) for o in block) > MAX_VALUES for block in blocks):
+        passes += 1
+    if len(blocks) > 1:  # there and back, so that a steady drift favours no block
+        passes += passes % 2
+    for turn in range(passes):
+        for block in blocks[:: -1 if turn % 2 else 1]:
+            shares = [(o, o.count * (turn + 1) // passes - o.count * turn // passes) for o in block]
+            yield [Order(o.arm, count, o.size, o.grid) for o, count in shares if count]
+
+
+class Session:
+    greeting: Greeting
+
+    def __init__(self, channel: ReliableLink, sessions: random.Random) -> None:
+        self.channel = channel
+        self.name = channel.wire.name
+        self.codecs: tuple[Codec, ...] = CODECS
+        self._sessions = sessions
+        self._identity: tuple[object, ...] | None = None
+        self._settings: Settings | None = None  # what the board has; None before a run's first
+        self._key = 0
+        self._has_totals = False
+        self._working: set[int] = set()  # the arms that have given a reading
+        self.complaint = ""  # what went wrong in the last command
+
+    def begin(self, key: int) -> None:
+        """Start a run, whose dither begins at `key`."""
+        self._settings, self._key, self._has_totals = None, key & KEY_MASK, False
+
+    def greet(self) -> Task[None]:
+        """Open a session, and see that board and sensor are the same as before."""
+        self.channel.in_step = False
+        return self._in_session(lambda: iter(()))
+
+    def _in_session(self, attempt: Callable[[], Iterable[bool]]) -> Task[None]:
+        """Run an exchange, greeting the board first whenever it needs that."""
+        for _ in range(_MOST_RESTARTS):
+            try:
+                if not self.channel.in_step:
+                    self._settings = None
+                    session = self._sessions.getrandbits(24)
+                    patience = self.channel.timing.patience
+                    at_first = max(patience / 3, min(patience, _BOOT_SECONDS))
+                    self._meet((yield from self.channel.hello(session, at_first)))
+                yield from attempt()
+                return
+            except Restarted:
+                continue
+            except Malformed as error:
+                raise BoardError(
+                    f"{self.name} sent a reply that makes no sense: {error}. Run `fewbits flash`."
+                ) from None
+        raise BoardError(f"{self.name} keeps restarting. Check its power supply and its sensor.")
+
+    def _meet(self, message: bytes) -> None:
+        self.channel.in_step = False
+        if message[:1] != bytes([VERSION]):
+            raise BoardError(
+                f"{self.name} runs another version of the firmware. Run `fewbits flash`."
+            )
+        greeting = Greeting.unpack(message)
+        identity = greeting.board_id, greeting.sensor_hash, greeting.arms
+        if greeting.fault:
+            raise BoardError(
+                f"The sensor on {self.name} does not load. Mend it and run `fewbits flash` again.\n"
+                + greeting.fault.rstrip()
+            )
+        if len(set(greeting.arms)) < len(greeting.arms):
+            raise BoardError(
+                f"The sensor on {self.name} has two arms of the same name. Rename one."
+            )
+        if self._identity not in (None, identity):
+            raise BoardError(
+                f"{self.name} is now another board, or has another sensor. Put the first one back."
+            )
+        self.greeting, self._identity = greeting, identity
+        self.channel.in_step = True
+        self.channel.max_frame = greeting.max_frame
+        self.channel.timing.heartbeat = 0.8 * greeting.rest_after_ms / 1000 or math.inf
+
+    def command(self, *numbers: int) -> Task[None]:
+        """Send a request that takes no readings."""
+
+        def attempt() -> Task[None]:
+            out = Writer()
+            for number in numbers:
+                out.number(number)
+            self.complaint = self._open((yield from self.channel.request(out.finish())))[2]
+
+        self.complaint = ""
+        return self._in_session(attempt)
+
+    def measure(self, settings: Settings, orders: list[Order], longest: float) -> Task[Readings]:
+        """Carry out orders. The result has one `Groups` for each, in the same order."""
+        found = {order.arm: Groups(order.arm, order.size, []) for order in orders}
+        readings = Readings(list(found.values()))
+
+        def attempt() -> Task[None]:
+            readings.forgot = self._has_totals and not self._settings
+            if part and not readings.forgot:
+                pulls = sum([order.count * order.size for order in part])
+                reply = yield from self.channel.request(self.pack(settings, part), pulls, longest)
+                self._decode(reply, settings, part, found, readings)
+
+        for share in split(orders):
+            part = [order for order in share if not found[order.arm].state]
+            wanted = {order.arm: len(found[order.arm].means) + order.count for order in part}
+            for pause in _OUTAGE_PAUSES:
+                if pause and self.channel.timing.patience < math.inf:
+                    yield from clock.wait(pause)
+                yield from self._in_session(attempt)
+                # A board gives an arm up within milliseconds. One that has worked may come back.
+                part = [
+                    Order(o.arm, wanted[o.arm] - len(found[o.arm].means), o.size, o.grid)
+                    for o in part
+                    if found[o.arm].state == GIVEN_UP and o.arm in self._working
+                ]
+                if not part:
+                    break
+            else:
+                self._working -= {order.arm for order in part}
+        return readings
+
+    def pack(self, settings: Settings, orders: list[Order]) -> bytes:
+        out = Writer()
+        if settings is self._settings:
+            out.number(request.MEASURE)
+        else:
+            out.number(request.SET_AND_MEASURE)
+            settings.write(out)
+            if out.flag(not self._settings):
+                out.put(self._key, request.KEY_BITS)
+        request.write_orders(out, settings, orders)
+        return out.finish()
+
+    def _open(self, reply: bytes) -> tuple[Reader, int, str]:
+        source = Reader(reply)
+        status, text = read_status(source)
+        if status == REFUSED:
+            self._settings = None
+            raise BoardError(f"{self.name} could not do as asked: {text}. Check the sensor.")
+        return source, status, text
+
+    def _decode(
+        self,
+        reply: bytes,
+        settings: Settings,
+        orders: list[Order],
+        found: dict[int, Groups],
+        readings: Readings,
+    ) -> None:
+        source, status, text = self._open(reply)
+        codec = self.codecs[settings.codec]
+        results, bits, clipped = read_results(source, status, orders, settings, codec, self._key)
+        for order, result in zip(orders, results, strict=True):
+            if result.means and max(map(abs, result.means)) > 100 * MAX_READING:
+                raise Malformed("a mean is out of range")
+            groups = found[order.arm]
+            groups.means += result.means
+            groups.step = max(groups.step, result.step)
+            groups.good += result.good
+            groups.failed += result.failed
+            groups.state = result.state
+            if result.good:
+                self._working.add(order.arm)
+            self._key = (self._key + order.count) & KEY_MASK
+        self._settings, self._has_totals = settings, settings.running
+        self.channel.wire.payload_bits += bits
+        readings.clipped += clipped
+        readings.error = text or readings.error

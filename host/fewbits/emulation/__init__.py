@@ -1,0 +1,1 @@
+"""The firmware under CPython, and the simulated and recorded sensors that it serves."""

@@ -1,0 +1,1 @@
+"""One run from start to end: its options, budgets, loop, state and journal."""

@@ -1,0 +1,129 @@
+"""A few raw readings of each arm: is the wiring right?"""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Sequence
+
+from fewbits.boards.board import Board
+from fewbits.errors import require
+from fewbits.learners.rounds import Round
+from fewbits.link import clock
+from fewbits.results import GIVEN_UP, ArmSample, Groups, Readings, Sample
+from fewbits_shared.bits import float32
+from fewbits_shared.codecs import NAMES
+from fewbits_shared.grids import Settings
+from fewbits_shared.request import Order
+
+_MOST = 100_000
+_FLOAT = NAMES.index("float")
+_LARGE = 1 << 24  # from here on, a float32 cannot hold every integer
+_WITNESSES = 3  # large readings that go singly, so that a wild one does not become the origin
+_BATCH_SECONDS = 0.5  # the most that Ctrl-C discards, on a quick link
+
+
+def sample(board: Board, *, count: int = 10, arms: Sequence[str] | None = None) -> Sample:
+    """Take `count` readings of each arm, and try each board's `mean`. Ctrl-C ends it early.
+
+    The time for a reading leaves out the link's delay, and is None where that hides it.
+    """
+    require(isinstance(count, int) and 1 <= count <= _MOST, f"--count must be from 1 to {_MOST:,}.")
+    board.check_open()
+    chosen = board.find(arms)
+    found: list[_Arm] = []
+    faults: dict[str, str] = {}  # by board
+    finished = False
+    try:
+        for arm in chosen:
+            board.begin([arm], 0)
+            found.append(taken := _Arm(board, board.arms[arm]))
+            taken.take(count)
+            apart = len(board.stations) > 1 and not board.pooled
+            home = taken.name.partition("/")[0] if apart else ""
+            if home not in faults and len(taken.values) == count:
+                faults[home] = _try_mean(board, arm)
+        finished = True
+    except KeyboardInterrupt:
+        found = [each for each in found if each.values or each.failed]
+        if not found:
+            raise
+    finally:
+        board.rest(hurry=not finished)
+        board.settle_account()
+    summaries = [each.summary() for each in found]
+    return Sample(board.unit, summaries, [*filter(None, faults.values())], not finished)
+
+
+def _measure(board: Board, settings: Settings, order: Order) -> tuple[Readings, Groups]:
+    readings = board.measure(Round(settings, [order]))
+    return readings, readings.groups[0]
+
+
+def _try_mean(board: Board, arm: int) -> str:
+    """Ask for a group of two, which a board takes through `mean` if its sensor has one."""
+    if board.emulators and not any(hasattr(each.sensor, "mean") for each in board.emulators):
+        return ""
+    board.begin([arm], 0)
+    order = Order(0, len(board.stations) if board.pooled else 1, 2)
+    readings, groups = _measure(board, Settings(_FLOAT), order)
+    if groups.state != GIVEN_UP:
+        return ""
+    return (
+        f"Single readings of {board.arms[arm]} work, but groups fail ({readings.error}). Mend the "
+        "sensor's `mean(arm, n)`, or rename `mean` if it is something else."
+    )
+
+
+class _Arm:
+    """One arm's readings, taken in short batches."""
+
+    def __init__(self, board: Board, name: str) -> None:
+        self.name = name
+        self.values: list[float] = []
+        self.failed = 0
+        self._board = board
+        self._error = ""
+        self._timed: list[tuple[int, float, float]] = []  # attempts, seconds, the link's seconds
+
+    def take(self, count: int) -> None:
+        board, batch = self._board, 1
+        while left := count - len(self.values):
+            began, frames = clock.now(), board.traffic().frames_down
+            groups = self._read(min(batch, left))
+            seconds, latency = clock.now() - began, board.latency()
+            link = latency * (board.traffic().frames_down - frames)
+            self._timed.append((groups.good + groups.failed, seconds, link))
+            if groups.state:
+                return
+            batch = max(int(groups.good * max(_BATCH_SECONDS, 4 * latency) / (seconds + 1e-4)), 1)
+
+    def _read(self, count: int) -> Groups:
+        """A lone reading comes exactly; others as float32, about the median if that is large."""
+        first = self.values[:_WITNESSES]
+        middle = statistics.median_high(map(abs, first)) if first else _LARGE
+        if middle >= _LARGE and len(first) < _WITNESSES:
+            settings, order = Settings(_FLOAT), Order(0, 1, 1)
+        else:
+            origin = statistics.median(first) if middle >= _LARGE else 0.0
+            settings = Settings(_FLOAT, origin, fixed=True)
+            order = Order(0, count, 1, settings.base)
+        readings, groups = _measure(self._board, settings, order)
+        # Small readings are all rounded alike, or a constant would seem to vary.
+        self.values += [x if abs(x) >= _LARGE else float32(x) for x in groups.means]
+        self.failed += groups.failed
+        self._error = readings.lost or readings.error or self._error
+        return groups
+
+    def summary(self) -> ArmSample:
+        values = self.values
+        timed = self._timed[1:] or self._timed  # the first batch includes switching
+        attempts, seconds, link = (sum(batch[i] for batch in timed) for i in range(3))
+        return ArmSample(
+            self.name,
+            values,
+            statistics.fmean(values) if values else None,
+            statistics.stdev(values) if len(values) > 1 else None,
+            self.failed,
+            self._error or None,
+            (seconds - link) / attempts if attempts and seconds > 2 * link else None,
+        )

@@ -1,0 +1,40 @@
+"""A user's own policy, in the shape that `river` gives them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from fewbits.errors import UsageError
+from fewbits.learners.policies import Policy
+from fewbits.stats.arm_stats import ArmStats
+from fewbits.stats.arrays import Flags, Ints
+
+
+class ExternalPolicy(Policy):
+    """`pull(names)` returns a name; `update(name, reward)` gets a reward where higher is better."""
+
+    def __init__(self, evidence: ArmStats, sign: int, policy: Any, names: list[str]) -> None:
+        super().__init__(evidence, sign)
+        self._policy = policy
+        self._names = names
+
+    def unready(self, arms: Ints) -> Flags:
+        return np.zeros(len(arms), bool)
+
+    def plan(self, arms: Ints, pulls: int, rng: Generator) -> Ints:
+        offered = [self._names[arm] for arm in arms.tolist()]
+        choice = self._policy.pull(list(offered))
+        if not isinstance(choice, str) or choice not in offered:
+            raise UsageError(
+                f"The policy chose {choice!r}. `pull` must return one of the names it is given."
+            )
+        counts = np.zeros(len(arms), np.intp)
+        counts[offered.index(choice)] = pulls
+        return counts
+
+    def update(self, arm: int, means: list[float]) -> None:
+        for mean in means:
+            self._policy.update(self._names[arm], self.sign * mean)

@@ -1,0 +1,36 @@
+"""What a learner asks for: the next round, within a budget."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from fewbits_shared.grids import Settings
+from fewbits_shared.request import Order
+
+
+class Budget(NamedTuple):
+    """The next round must not pass `pulls`, and should not pass `brief` if it can be cut."""
+
+    pulls: int
+    brief: int
+
+
+@dataclass(slots=True)
+class Round:
+    """Orders, by ascending arm.
+
+    closes: the learner will judge the arms on what it has after this round.
+    pause: seconds to let pass first.
+    offered: the arms that could have been chosen, if not all.
+    """
+
+    settings: Settings
+    orders: list[Order]
+    closes: bool = True
+    pause: float = 0.0
+    offered: list[int] | None = None
+
+    @property
+    def pulls(self) -> int:
+        return sum([order.count * order.size for order in self.orders])

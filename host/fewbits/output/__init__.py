@@ -1,0 +1,1 @@
+"""Results for people: sentences, the terminal, the CSV file and the HTML page."""

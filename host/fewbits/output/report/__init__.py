@@ -1,0 +1,61 @@
+"""A journal as one HTML page, or as a CSV file of its group means."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+from fewbits.errors import FewbitsError, UsageError
+from fewbits.experiment.journal import Reader
+from fewbits.experiment.options import PathLike
+from fewbits.output.report import group_means, history, page
+from fewbits.output.report.destinations import check_outputs, replacing
+from fewbits.results import Outcome, Verdict
+
+__all__ = ["check_outputs", "page_beside", "report"]
+
+
+def report(
+    journal: PathLike,
+    report: PathLike | None = None,
+    *,
+    csv: PathLike | None = None,
+    codec: Any = None,
+) -> Verdict | Outcome:
+    """Write a run's page to `report` and its group means to `csv`, and return its result.
+
+    With neither, the page goes beside the journal. The run may be unfinished. An earlier page or
+    export is replaced, but no other file. Code that a journal names is never run, so a verdict
+    that rests on a codec of your own needs that `codec` again.
+    """
+    reader = Reader(journal)
+    if report is None and csv is None:
+        report = page_beside(journal)
+    given = {"report": report, "csv": csv}
+    source = reader.header.source
+    check_outputs(
+        {kind: os.fspath(path) for kind, path in given.items() if path is not None},
+        [journal, source.replay if source else None],
+    )
+    try:
+        past = history.read(reader, codec)
+        if csv is not None:
+            with replacing(csv) as file:
+                group_means.write(reader, file)
+        if report is not None:
+            with replacing(report) as file:
+                file.write(page.render(reader.header, past))
+    except FewbitsError:
+        raise
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise UsageError(
+            f"The lines of {reader.path} do not add up to one run ({error!r}). Use the journal "
+            "as it was written."
+        ) from error
+    return past.result
+
+
+def page_beside(journal: PathLike) -> Path:
+    path = Path(journal)
+    return path.parent / f"{path.name.removesuffix('.jsonl')}.html"

@@ -1,0 +1,82 @@
+"""The command that repeats a run, telling no more of the sender's machine than it must."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from fewbits import api
+from fewbits.boards.connecting import Source, split_port
+from fewbits.errors import flag
+from fewbits.experiment.journal import OWN_OBJECT, Header
+
+_FOLDER = re.compile(r".*[/\\]", re.DOTALL)  # of any system, as a journal may come from another
+
+
+def command(header: Header) -> str:
+    """For the shell; or for Python, if the run used what only the library can say."""
+    call = api.best_arm if header.command == "best" else api.run
+    defaults = {name: p.default for name, p in inspect.signature(call).parameters.items()}
+    options = {k: v for k, v in header.options.items() if v != defaults.get(k, v)}
+    if "codec" in options:
+        options["codec"] = _FOLDER.sub("", options["codec"])
+    if "features" in options:
+        options["features"] = "FEATURES.csv"
+    source = header.source
+    if source is None or OWN_OBJECT in options.values() or None in options.values():
+        keywords = [f"{k}={f'my_{k}' if v == OWN_OBJECT else repr(v)}" for k, v in options.items()]
+        return f"fewbits.{call.__name__}({', '.join(['board', *keywords])})"
+    if (source.demo or source.replay) and not options["minimize"]:
+        del options["minimize"]  # these have no direction of their own
+    if header.command == "best" and not source.emulated:
+        options.setdefault("max_seconds", float("inf"))
+    pairs = {**_source_options(source), **options}.items()
+    return shlex.join(["fewbits", header.command, *(w for p in pairs for w in _words(*p))])
+
+
+def _source_options(source: Source) -> dict[str, Any]:
+    defaults = asdict(Source())
+    options = {name: value for name, value in asdict(source).items() if value != defaults[name]}
+    for name in options.keys() & {"replay", "sensor"}:
+        options[name] = _FOLDER.sub("", options[name])
+    if source.port:
+        options["port"] = [f"{n}=PORT" if n else "PORT" for n, _ in map(split_port, source.port)]
+    if isinstance(source.lora, list):
+        options["lora"] = ",".join(f"{number:g}" for number in source.lora)
+    return options
+
+
+def _words(name: str, value: Any) -> Iterator[str]:
+    if name == "minimize":
+        yield "--minimize" if value else "--maximize"
+    elif value is True:
+        yield flag(name)
+    else:
+        values = [_shortest(each) for each in (value if isinstance(value, list) else [value])]
+        if name == "port":
+            yield from (word for port in values for word in ("-p", port))
+        elif name != "range" and any(each.startswith("-") for each in values):
+            yield from (f"{flag(name)}={each}" for each in values)
+        else:
+            yield from (flag(name), *values)
+
+
+def _shortest(value: object) -> str:
+    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def discreet(words: str, header: Header) -> str:
+    """A note or an error's text, without the run's ports and folders."""
+    source = header.source or Source()
+    for port in sorted(source.port or [], key=len, reverse=True):
+        words = words.replace(split_port(port)[1], "PORT")
+    paths = [path for path in (source.replay, source.sensor, str(Path.home() / "x")) if path]
+    for folder in filter(None, map(_FOLDER.match, paths)):
+        if len(folder[0]) > 1:
+            words = words.replace(folder[0], "")
+    return words

@@ -1,0 +1,1 @@
+"""Noise models, standings and change detection: numbers in, numbers out."""
