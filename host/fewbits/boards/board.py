@@ -108,7 +108,7 @@ class Board:
         """Release the ports. A stream of your own is closed too, if it has `close`."""
         self.closed = True
         for station in self.stations:
-            getattr(station.channel.wire.stream, "close", lambda: None)()
+            getattr(station.link.wire.stream, "close", lambda: None)()
 
     def check_open(self) -> None:
         if self.closed:
@@ -185,17 +185,17 @@ class Board:
 
     def pace(self) -> float:
         """Seconds per pull, with the boards working side by side; 0 until one has told its own."""
-        return max([s.channel.timing.pace for s in self._alive()]) * self._busiest_share
+        return max([s.link.timing.pace for s in self._alive()]) * self._busiest_share
 
     def latency(self) -> float:
         """Seconds for an exchange with no readings, and for any silence that must follow it."""
-        airtime = self.stations[0].channel.wire.airtime
+        airtime = self.stations[0].link.wire.airtime
         pause = 2 * len(self.stations) * airtime.pause(_USUAL_FRAME) if airtime else 0.0
-        return max([s.channel.timing.latency for s in self._alive()]) + pause
+        return max([s.link.timing.latency for s in self._alive()]) + pause
 
     def traffic(self) -> Traffic:
         """Since the last run ended; the first run also pays for the greeting."""
-        total = reduce(Traffic.plus, [s.channel.wire.traffic() for s in self.stations])
+        total = reduce(Traffic.plus, [s.link.wire.traffic() for s in self.stations])
         return total.plus(self._counted, -1) if self._counted.frames_down else total
 
     def settle_account(self) -> None:
@@ -210,7 +210,7 @@ class Board:
             32 if not self.stations[0].codecs[settings.codec].VARIANCE else settings.bits or 5
         )
         for station, orders in self._assign(round.orders)[0].items():
-            room = station.channel.max_frame - _FRAME_BYTES
+            room = station.link.max_frame - _FRAME_BYTES
             for part in split(orders):
                 bits = sum(o.count * value_bits + (0 if o.grid else 72) for o in part)
                 size = 1.1 * (len(station.pack(settings, part)) + bits / 8 + 2)
@@ -286,10 +286,10 @@ class Board:
         )
 
     def _release(self, stations: list[Session], hurry: bool = False) -> None:
-        tasks = {s: s.command(request.REST) if s.channel.in_step else s.greet() for s in stations}
+        tasks = {s: s.command(request.REST) if s.link.in_step else s.greet() for s in stations}
         deadline = clock.now() + _HURRIED_SECONDS
         if stations and not hurry:
-            clear = max(clock.now(), stations[0].channel.wire.clear_at)
+            clear = max(clock.now(), stations[0].link.wire.clear_at)
             deadline = clear + _PARTING_SECONDS + 4 * self.latency()
         with suppress(clock.Overdue):
             clock.gather(tasks, lambda: clock.now() > deadline)

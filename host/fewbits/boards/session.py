@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 
 from fewbits.errors import BoardError
 from fewbits.link import clock
+from fewbits.link.airtime import Airtime
 from fewbits.link.clock import Task
 from fewbits.link.reliable import ReliableLink, Restarted
-from fewbits.results import GIVEN_UP, Groups, Readings
+from fewbits.results import GIVEN_UP, Groups, Readings, Traffic
 from fewbits_shared import request
 from fewbits_shared.bits import Malformed, Reader, Writer
 from fewbits_shared.codecs import CODECS
@@ -48,11 +49,16 @@ def split(orders: list[Order]) -> Iterator[list[Order]]:
 
 
 class Session:
+    """The host's dealings with one board: it greets the board, and has it measure, hold and rest.
+
+    A method that returns a `Task` does nothing until `link.clock` runs that task.
+    """
+
     greeting: Greeting
 
-    def __init__(self, channel: ReliableLink, sessions: random.Random) -> None:
-        self.channel = channel
-        self.name = channel.wire.name
+    def __init__(self, link: ReliableLink, sessions: random.Random) -> None:
+        self.link = link
+        self.name = link.wire.name
         self.codecs: tuple[Codec, ...] = CODECS
         self._sessions = sessions
         self._identity: tuple[object, ...] | None = None
@@ -62,25 +68,72 @@ class Session:
         self._working: set[int] = set()  # the arms that have given a reading
         self.complaint = ""  # what went wrong in the last command
 
+    @property
+    def pace(self) -> float:
+        """Seconds per reading; 0 until the board has shown its pace."""
+        return self.link.timing.pace
+
+    @property
+    def latency(self) -> float:
+        """Seconds for an exchange with no readings."""
+        return self.link.timing.latency
+
+    @property
+    def paced(self) -> bool:
+        """Whether time counts. With an instant emulator, nothing depends on the clock."""
+        return self.link.timing.patience < math.inf
+
+    @property
+    def max_frame(self) -> int:
+        """The bytes of the longest frame that the board takes."""
+        return self.link.max_frame
+
+    @property
+    def airtime(self) -> Airtime | None:
+        """The radio's account of time on air, if one is kept."""
+        return self.link.wire.airtime
+
+    @property
+    def clear_at(self) -> float:
+        """The time from which the limit on airtime allows another frame."""
+        return self.link.wire.clear_at
+
+    def traffic(self) -> Traffic:
+        """What has crossed the link since it was opened."""
+        return self.link.wire.traffic()
+
+    def close(self) -> None:
+        """Close the stream, if it can be closed."""
+        if close := getattr(self.link.wire.stream, "close", None):
+            close()
+
     def begin(self, key: int) -> None:
         """Start a run, whose dither begins at `key`."""
         self._settings, self._key, self._has_totals = None, key & KEY_MASK, False
 
     def greet(self) -> Task[None]:
         """Open a session, and see that board and sensor are the same as before."""
-        self.channel.in_step = False
+        self.link.in_step = False
         return self._in_session(lambda: iter(()))
+
+    def rest(self) -> Task[None]:
+        """Have the sensor rest. A greeting does that too, and also cancels unfinished work."""
+        return self.command(request.REST) if self.link.in_step else self.greet()
+
+    def hold(self, arm: int) -> Task[None]:
+        """Have the sensor select an arm, and keep it until a reset or the next run."""
+        return self.command(request.HOLD, arm)
 
     def _in_session(self, attempt: Callable[[], Iterable[bool]]) -> Task[None]:
         """Run an exchange, greeting the board first whenever it needs that."""
         for _ in range(_MOST_RESTARTS):
             try:
-                if not self.channel.in_step:
+                if not self.link.in_step:
                     self._settings = None
                     session = self._sessions.getrandbits(24)
-                    patience = self.channel.timing.patience
+                    patience = self.link.timing.patience
                     at_first = max(patience / 3, min(patience, _BOOT_SECONDS))
-                    self._meet((yield from self.channel.hello(session, at_first)))
+                    self._meet((yield from self.link.hello(session, at_first)))
                 yield from attempt()
                 return
             except Restarted:
@@ -92,7 +145,7 @@ class Session:
         raise BoardError(f"{self.name} keeps restarting. Check its power supply and its sensor.")
 
     def _meet(self, message: bytes) -> None:
-        self.channel.in_step = False
+        self.link.in_step = False
         if message[:1] != bytes([VERSION]):
             raise BoardError(
                 f"{self.name} runs another version of the firmware. Run `fewbits flash`."
@@ -113,9 +166,9 @@ class Session:
                 f"{self.name} is now another board, or has another sensor. Put the first one back."
             )
         self.greeting, self._identity = greeting, identity
-        self.channel.in_step = True
-        self.channel.max_frame = greeting.max_frame
-        self.channel.timing.heartbeat = 0.8 * greeting.rest_after_ms / 1000 or math.inf
+        self.link.in_step = True
+        self.link.max_frame = greeting.max_frame
+        self.link.timing.heartbeat = 0.8 * greeting.rest_after_ms / 1000 or math.inf
 
     def command(self, *numbers: int) -> Task[None]:
         """Send a request that takes no readings."""
@@ -124,7 +177,7 @@ class Session:
             out = Writer()
             for number in numbers:
                 out.number(number)
-            self.complaint = self._open((yield from self.channel.request(out.finish())))[2]
+            self.complaint = self._open((yield from self.link.request(out.finish())))[2]
 
         self.complaint = ""
         return self._in_session(attempt)
@@ -138,14 +191,14 @@ class Session:
             readings.forgot = self._has_totals and not self._settings
             if part and not readings.forgot:
                 pulls = sum([order.count * order.size for order in part])
-                reply = yield from self.channel.request(self.pack(settings, part), pulls, longest)
+                reply = yield from self.link.request(self.pack(settings, part), pulls, longest)
                 self._decode(reply, settings, part, found, readings)
 
         for share in split(orders):
             part = [order for order in share if not found[order.arm].state]
             wanted = {order.arm: len(found[order.arm].means) + order.count for order in part}
             for pause in _OUTAGE_PAUSES:
-                if pause and self.channel.timing.patience < math.inf:
+                if pause and self.paced:
                     yield from clock.wait(pause)
                 yield from self._in_session(attempt)
                 # A board gives an arm up within milliseconds. One that has worked may come back.
@@ -204,6 +257,6 @@ class Session:
                 self._working.add(order.arm)
             self._key = (self._key + order.count) & KEY_MASK
         self._settings, self._has_totals = settings, settings.running
-        self.channel.wire.payload_bits += bits
+        self.link.wire.payload_bits += bits
         readings.clipped += clipped
         readings.error = text or readings.error

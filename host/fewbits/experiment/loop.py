@@ -52,7 +52,7 @@ class Loop:
         self._shown = -math.inf
         self._interrupts = Interrupts()
         self._max_seconds = options.max_seconds or math.inf
-        self._paced = self.board.stations[0].channel.timing.patience < math.inf
+        self._paced = self.board.stations[0].link.timing.patience < math.inf
         self._paces: deque[float] = deque(maxlen=2)  # seconds per pull, link and all
         if isinstance(options, RunOptions):
             self._max_pulls, self._pulls_reason = options.pulls or _PLENTY, "pulls"
