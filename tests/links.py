@@ -217,7 +217,7 @@ def essence(result):
     return {k: v for k, v in result.to_dict().items() if k not in ("seconds", "link", "journal")}
 
 
-def survey(seed, max_frame=250, **rates):
+def faulty_run(seed, max_frame=250, **rates):
     """One of several kinds of run over a faulty link. Return its essence, and the faults met."""
     import fewbits
 

@@ -216,12 +216,12 @@ def test_what_cannot_work_is_refused_at_once(attempt, cause):
 def test_no_option_takes_nonsense(call):
     board, budget = fewbits.emulate(), {"max_pulls" if call is fewbits.best_arm else "pulls": 50}
     hooks = {"board", "journal", "on_round", "progress", "apply"}
-    for name in inspect.signature(call).parameters.keys() - hooks:
+    sensible = {("max_seconds", "inf"), ("max_seconds", "1e+300"), ("range", "array([0, 1])")}
+    sensible |= {(switch, "-1") for switch in ("minimize", "every_reading", "lockstep")}
+    sensible |= {("max_seconds", "None"), ("max_pulls", "None"), ("pulls", "None")}
+    for name, parameter in inspect.signature(call).parameters.items():
         for value in (None, -1, math.nan, math.inf, 1e300, "x", ["x", "y"], np.arange(2)):
-            if value is None and name in budget:
+            if name in hooks or (name, repr(value)) in sensible or value is parameter.default:
                 continue
-            try:
-                result = call(board, **{**budget, name: value})
-            except fewbits.UsageError:
-                continue
-            assert result.pulls <= 50 or name in budget, (name, value)
+            with pytest.raises(fewbits.UsageError):
+                call(board, **{**budget, name: value})

@@ -11,7 +11,7 @@ from fewbits_shared.bits import Malformed, Reader, Writer, float32
 from fewbits_shared.codecs import CODECS, NAMES, dither, icq, quban, sq
 from fewbits_shared.dither_stream import TICKS, draws
 from fewbits_shared.grids import Settings
-from fewbits_shared.reply import Encoder, Tally, read_results, read_status
+from fewbits_shared.reply import Encoder, Tally, read_status, read_values
 from fewbits_shared.request import Order
 
 
@@ -38,7 +38,7 @@ def through_a_reply(name, values, key=0, grid="base", **settings):
         tally.sums[i] = value - tally.ref
     codec = CODECS[settings.codec]
     source = Reader(Encoder(settings, codec, key).write([tally], ""))
-    (result,), bits, clipped = read_results(
+    (result,), bits, clipped = read_values(
         source, read_status(source)[0], [order], settings, codec, key
     )
     return result.means, result.step, bits, clipped

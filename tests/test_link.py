@@ -8,7 +8,7 @@ import pytest
 
 import fewbits
 from fewbits.link.airtime import Airtime
-from links import KINDS, Actuator, Path, Radio, Remote, Rig, World, essence, survey
+from links import KINDS, Actuator, Path, Radio, Remote, Rig, World, essence, faulty_run
 
 MEANS = [0.0, 1.0, 0.85, 0.2]
 ALL_FAULTS = dict.fromkeys(KINDS, 0.2)
@@ -35,8 +35,8 @@ def at_frame(remote, number, action):
 def test_faults_change_neither_pulls_nor_verdict(rates, max_frame):
     total = 0
     for seed in range(4):
-        found, faults = survey(seed, max_frame, **rates)
-        assert found == survey(seed)[0]
+        found, faults = faulty_run(seed, max_frame, **rates)
+        assert found == faulty_run(seed)[0]
         total += faults
     assert total > 15
 
@@ -353,10 +353,22 @@ def test_budgets_are_kept_and_used(world, options):
         assert seconds < limit + 0.1 and verdict.pulls * pace > 0.6 * limit
 
 
-def test_budgets_end_a_round_that_the_link_holds_up(world):
-    for budget in ({"max_seconds": 10}, {"max_bytes": 200}):
-        remote, began = Remote(world, Rig(world, [0, 0])), world.now
-        at_frame(remote, 2, lambda _, remote=remote: setattr(remote, "dead", True))
-        verdict = best(remote, **budget)
-        assert verdict.reason in budget and verdict.pulls
-        assert world.now - began < 11 or verdict.link.bytes_up + verdict.link.bytes_down < 240
+def held_up(world, **budget):
+    """A run whose board falls silent in the second round, and the frames sent to that board."""
+    remote = Remote(world, Rig(world, [0, 0]))
+    at_frame(remote, 2, lambda _: setattr(remote, "dead", True))
+    return best(remote, **budget), remote.down.frames
+
+
+def test_max_seconds_ends_a_round_that_the_link_holds_up(world):
+    verdict, _ = held_up(world, max_seconds=10)
+    assert (verdict.reason, verdict.rounds) == ("max_seconds", 1)
+    assert 10 <= world.now < 11
+
+
+def test_max_bytes_ends_a_round_that_the_link_holds_up(world):
+    verdict, frames = held_up(world, max_bytes=200)
+    assert (verdict.reason, verdict.rounds) == ("max_bytes", 1)
+    request, goodbye = frames[2], frames[-1]
+    spent = verdict.link.bytes_up + sum(len(frame) for frame in frames if frame != goodbye)
+    assert 200 <= spent < 200 + len(request)

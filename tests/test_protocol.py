@@ -14,7 +14,7 @@ from fewbits_shared.codecs import CODECS, NAMES
 from fewbits_shared.dither_stream import draws
 from fewbits_shared.greeting import Greeting
 from fewbits_shared.grids import Settings
-from fewbits_shared.reply import read_results, read_status
+from fewbits_shared.reply import read_status, read_values
 from support import ROOT
 
 PAGE = (ROOT / "docs/protocol.md").read_text(encoding="utf-8")
@@ -111,7 +111,7 @@ def test_the_frames_follow_the_page_and_the_host_reads_the_stated_means():
                 if source.take(1):
                     key = source.take(30)
             orders, codec = request.read_orders(source, settings, 3), CODECS[settings.codec]
-            results = read_results(answer, read_status(answer)[0], orders, settings, codec, key)[0]
+            results = read_values(answer, read_status(answer)[0], orders, settings, codec, key)[0]
             means = [mean for result in results for mean in result.means]
             assert means == pytest.approx(exchange.means, abs=1e-3)
             key, decoded = key + sum(order.count for order in orders), decoded + 1

@@ -19,12 +19,14 @@ if TYPE_CHECKING:
     from typing import Any, Protocol
 
     class Link(Protocol):
+        """A stream of bytes to the host, whose `read` never waits."""
+
         def read(self) -> bytes | None: ...
         def write(self, __data: bytes) -> object: ...
 
 
 _IDLE_MS = const(20)
-_MOST = const(1 << 27)
+_MOST_REPORTED = const(1 << 27)
 
 
 class Agent:
@@ -40,56 +42,59 @@ class Agent:
         fault: str = "",
     ) -> None:
         self.link = link
-        self._hardware = hardware = CheckedSensor(sensor)
+        self._sensor = checked = CheckedSensor(sensor)
         self._greeting = Greeting(
             board_id,
             sensor_hash,
             max_frame,
-            hardware.rest_after_ms or 0,
-            hardware.minimize,
-            hardware.unit,
+            checked.rest_after_ms or 0,
+            checked.minimize,
+            checked.unit,
             fault,
-            () if fault else hardware.arms,
+            () if fault else checked.arms,
         )
         self.codecs = CODECS
         self._responder = Responder(max_frame)
         self._settings = Settings()
         self._key = 0
         self._totals: dict[int, tuple[float | None, float, int]] = {}  # ref, sum, readings
-        self._survey: Measurement | None = None
-        self._error = ""  # the last failure that the host was told of
-        self._backwards = False  # the next survey begins with its last arm
-        self._held = -1
-        self._away = False  # the host has been silent for too long
+        self._measurement: Measurement | None = None
+        self._last_told = ""  # the last failure that the host was told of
+        self._backwards = False  # the next measurement begins with its last arm
+        self._held = -1  # the arm that stays selected, if any
+        self._host_away = False  # the host has been silent for too long
         self.heard_at = ticks_ms()
-        hardware.rest()
+        checked.rest()
 
     def poll(self) -> int:
         """Listen, work for some 10 ms at most, and answer. Return the milliseconds to spare."""
         self._listen()
-        responder, hardware, spare = self._responder, self._hardware, _IDLE_MS
-        patience = hardware.rest_after_ms
-        if patience and hardware.active and self._held < 0 and since(self.heard_at) > patience:
-            self._away, self.heard_at = True, ticks_ms()  # if it fails, try again as long after
-            hardware.rest()
-        if self._survey and not self._away and not responder.asked:
-            spare = self._survey.work()
+        responder, sensor, spare = self._responder, self._sensor, _IDLE_MS
+        patience = sensor.rest_after_ms
+        if patience and sensor.active and self._held < 0 and since(self.heard_at) > patience:
+            self._host_away, self.heard_at = (
+                True,
+                ticks_ms(),
+            )  # if it fails, try again as long after
+            sensor.rest()
+        if self._measurement and not self._host_away and not responder.host_waits:
+            spare = self._measurement.work()
             if spare < 0:
-                self._report(self._survey)
+                self._report(self._measurement)
             if not 0 <= spare < _IDLE_MS:
                 spare = _IDLE_MS
-        if responder.asked:
-            self._speak()
+        if responder.host_waits:
+            self._send_frame()
             # Fill the hole that the calls above left in the heap. MicroPython would reuse it for
             # ever, and search the whole heap from there at each allocation, doubling the time.
             _ = [spare]
-            return 0 if self._survey else spare
+            return 0 if self._measurement else spare
         return spare
 
     def rest(self) -> None:
         """Make the hardware safe."""
         self._held = -1
-        self._hardware.rest()
+        self._sensor.rest()
 
     def _listen(self) -> None:
         try:
@@ -102,60 +107,60 @@ class Agent:
             event = push(byte) and responder.accept()
             if not event:
                 continue
-            self.heard_at, self._away = ticks_ms(), False
+            self.heard_at, self._host_away = ticks_ms(), False
             if event == HELLO:
-                self._survey, self._error = None, ""
+                self._measurement, self._last_told = None, ""
                 if self._held < 0:
-                    self._hardware.rest()
+                    self._sensor.rest()
                 responder.answer(self._greeting.pack())
             elif event == REQUEST:
-                self._survey = None
+                self._measurement = None
                 try:
-                    self._obey(Reader(responder.request))
+                    self._run_request(Reader(responder.request))
                 except Exception as error:
                     self._acknowledge(REFUSED, describe(error))
 
-    def _speak(self) -> None:
-        responder, hardware = self._responder, self._hardware
-        responder.asked = False
+    def _send_frame(self) -> None:
+        responder, sensor = self._responder, self._sensor
+        responder.host_waits = False
         frame = responder.frame
-        if not frame and self._survey:
+        if not frame and self._measurement:
             progress = Writer()
-            progress.number(min(self._survey.attempts(), _MOST))
-            progress.number(min(since(self._survey.began), _MOST))
+            progress.number(min(self._measurement.attempts(), _MOST_REPORTED))
+            progress.number(min(since(self._measurement.began), _MOST_REPORTED))
             frame = responder.busy(progress.finish())
-        shares_radio = hardware.rest_after_ms == 0
+        shares_radio = sensor.rest_after_ms == 0
         if shares_radio:
-            hardware.rest()
+            sensor.rest()
         try:
             self.link.write(frame)
             if shares_radio and self._held >= 0:
-                hardware.select(self._held)
+                sensor.select(self._held)
         except Exception as error:  # a radio's fault is a lost frame
             if not isinstance(error, OSError):
                 print(describe(error))
 
-    def _obey(self, source: Reader) -> None:
-        hardware = self._hardware
+    def _run_request(self, source: Reader) -> None:
+        sensor = self._sensor
         verb = source.below(HOLD + 1)
         self._held = -1
         if verb == REST:
-            failure = hardware.rest()
+            failure = sensor.rest()
             self._acknowledge(TROUBLED if failure else CLEAN, failure)
         elif verb == HOLD:
-            arm = source.below(len(hardware.arms))
-            hardware.select(arm)
+            arm = source.below(len(sensor.arms))
+            sensor.select(arm)
             self._held = arm
             self._acknowledge(CLEAN)
         else:
             if verb == SET_AND_MEASURE:
                 self._configure(source)
-            orders = read_orders(source, self._settings, len(hardware.arms))
+            orders = read_orders(source, self._settings, len(sensor.arms))
             tallies = [Tally(order) for order in orders]
             if self._settings.running:
                 for tally in tallies:
                     tally.ref = self._totals.get(tally.order.arm, (None,))[0]
-            self._survey = Measurement(hardware, tallies, self._backwards)
+            self._measurement = Measurement(sensor, tallies, self._backwards)
             self._backwards = not self._backwards
 
     def _configure(self, source: Reader) -> None:
@@ -164,7 +169,7 @@ class Agent:
             raise Malformed("no such codec")
         self._settings = settings
         if source.take(1):
-            self._key, self._totals, self._error = source.take(KEY_BITS), {}, ""
+            self._key, self._totals, self._last_told = source.take(KEY_BITS), {}, ""
             self._backwards = False
 
     def _acknowledge(self, status: int, text: str = "") -> None:
@@ -172,19 +177,19 @@ class Agent:
         write_status(out, status, text)
         self._responder.answer(out.finish())
 
-    def _report(self, survey: Measurement) -> None:
-        self._survey = None
+    def _report(self, measurement: Measurement) -> None:
+        self._measurement = None
         settings = self._settings
-        news = survey.error if survey.error != self._error else ""
-        self._error = survey.error or self._error
+        new_error = measurement.error if measurement.error != self._last_told else ""
+        self._last_told = measurement.error or self._last_told
         try:
             if settings.running:
-                self._accumulate(survey.tallies)
+                self._accumulate(measurement.tallies)
             encoder = Encoder(settings, self.codecs[settings.codec], self._key)
-            self._responder.answer(encoder.write(survey.tallies, news))
+            self._responder.answer(encoder.write(measurement.tallies, new_error))
         except Exception as error:
             self._acknowledge(REFUSED, describe(error))
-        for tally in survey.tallies:
+        for tally in measurement.tallies:
             self._key = (self._key + tally.order.count) & KEY_MASK
 
     def _accumulate(self, tallies: "list[Tally]") -> None:

@@ -1,5 +1,7 @@
 """A user's sensor, checked once, with its defaults filled in and its selected arm tracked."""
 
+from math import ceil
+
 from fewbits_firmware.clock import since, ticks_ms
 from fewbits_shared.compat import const
 from fewbits_shared.limits import MAX_ARMS, MAX_NAME, MAX_READING
@@ -27,10 +29,12 @@ def _milliseconds(sensor: "Any", name: str, default: int) -> int:
         isinstance(value, (int, float)) and 0 <= value <= _DAY_MS,
         "needs `%s` from 0 to a day" % name,
     )
-    return -int(-value // 1)
+    return ceil(value)
 
 
 class CheckedSensor:
+    """The one way by which the firmware calls a user's sensor."""
+
     def __init__(self, sensor: "Any") -> None:
         self.arms: Any = getattr(sensor, "arms", None)
         self.read: Any = getattr(sensor, "read", None)
@@ -47,10 +51,10 @@ class CheckedSensor:
         self._limits = max(low, -MAX_READING), min(high, MAX_READING)
         # Readings between these need no closer look. Small integers compare fastest.
         self.low, self.high = max(low, -_SMALL), min(high, _SMALL)
-        self.arm = -1
+        self.arm = -1  # the selected one, if any
         self._selected_at = 0
         self._settling = False
-        self.active = True
+        self.active = True  # `rest()` is still to be called
         self._check()
 
     def _check(self) -> None:
@@ -74,7 +78,7 @@ class CheckedSensor:
             "needs `missing` to be a finite number",
         )
 
-    def vet(self, reading: "float | None") -> float:
+    def score(self, reading: "float | None") -> float:
         """The score of a reading. Raises if the reading failed."""
         if reading is None:
             if self._missing is None:

@@ -32,9 +32,9 @@ def _choose_reference(tally: Tally, reading: float) -> float:
     return tally.ref
 
 
-def _average(hardware: CheckedSensor, tally: Tally, count: int) -> None:
+def _average(sensor: CheckedSensor, tally: Tally, count: int) -> None:
     """Take `count` readings of one group at once, through the sensor's `mean`."""
-    mean = float(hardware.vet(hardware.mean(tally.order.arm, count)))
+    mean = float(sensor.score(sensor.mean(tally.order.arm, count)))
     if tally.ref is None:
         tally.ref = mean
     tally.carry += (mean - tally.ref) * count
@@ -46,14 +46,16 @@ def _average(hardware: CheckedSensor, tally: Tally, count: int) -> None:
 
 
 class Measurement:
-    error = ""  # the last failure
-    _goal = 0  # the tally's good readings at which this visit ends; 0 between visits
-    _arrived = 0
+    """Fills the tallies of one request, a slice of time at each call of `work`."""
 
-    def __init__(self, hardware: CheckedSensor, tallies: "list[Tally]", backwards: bool) -> None:
+    error = ""  # the last failure
+    _visit_goal = 0  # the tally's good readings at which this visit ends; 0 between visits
+    _visit_began = 0
+
+    def __init__(self, sensor: CheckedSensor, tallies: "list[Tally]", backwards: bool) -> None:
         self.tallies = tallies
         self.began = ticks_ms()
-        self._hardware = hardware
+        self._sensor = sensor
         self._lap = tallies[:]  # the next visit is last
         if not backwards:
             self._lap.reverse()
@@ -64,21 +66,21 @@ class Measurement:
 
     def work(self) -> int:
         """Read for one slice. Return the milliseconds to spare before the next, or -1 if done."""
-        hardware, began = self._hardware, ticks_ms()
+        sensor, began = self._sensor, ticks_ms()
         while True:
             tally = self._lap[-1]
             tried = 1
             try:
-                wait = hardware.select(tally.order.arm)
+                wait = sensor.select(tally.order.arm)
                 if wait:
                     return wait
-                if not self._goal:
-                    self._goal, self._arrived = self._visit_end(tally), began
-                if hardware.mean and tally.order.size > 1:
-                    tried = self._goal - tally.good
-                    _average(hardware, tally, tried)
+                if not self._visit_goal:
+                    self._visit_goal, self._visit_began = self._visit_end(tally), began
+                if sensor.mean and tally.order.size > 1:
+                    tried = self._visit_goal - tally.good
+                    _average(sensor, tally, tried)
                 else:
-                    self._read(self._goal - tally.good, began)
+                    self._read(self._visit_goal - tally.good, began)
             except EOFError:
                 tally.state = RUN_OUT
             except Exception as error:
@@ -87,7 +89,7 @@ class Measurement:
                 tally.streak += 1
                 if tally.streak == MAX_FAILURES:
                     tally.state = GIVEN_UP
-            if tally.state or (self._goal and tally.good == self._goal):
+            if tally.state or (self._visit_goal and tally.good == self._visit_goal):
                 self._end_visit(tally)
             if not self._lap:
                 return -1
@@ -97,11 +99,11 @@ class Measurement:
     @micropython.viper
     def _read(self, count: int, began: int) -> int:
         """Take `count` readings, or fewer if the slice ends or one raises."""
-        hardware = self._hardware
+        sensor = self._sensor
         tally = self._lap[-1]
-        read = hardware.read
-        low = hardware.low
-        high = hardware.high
+        read = sensor.read
+        low = sensor.low
+        high = sensor.high
         arm = tally.order.arm
         sums = tally.sums
         size = int(tally.order.size)
@@ -117,7 +119,7 @@ class Measurement:
             while done < count:
                 x = read(arm)
                 if x is none or not (x >= low and x <= high):
-                    x = hardware.vet(x)
+                    x = sensor.score(x)
                 if fresh:
                     ref = _choose_reference(tally, x)
                     fresh = ref is none
@@ -149,22 +151,24 @@ class Measurement:
         visit = span // _LAPS
         if visit < _SHORT_VISIT:
             visit = _SHORT_VISIT
-        elif visit > _LONG_VISIT and not (self._hardware.mean and order.size > 1):
+        elif visit > _LONG_VISIT and not (self._sensor.mean and order.size > 1):
             visit = _LONG_VISIT
         left = span - good % span
-        if good // span & 1:  # every second group mirrors the one before, so a steady drift cancels
+        if good // span % 2:  # every second group mirrors the one before, so a steady drift cancels
             return good + (left % visit or visit)
         return good + (visit if visit < left else left)
 
     def _end_visit(self, tally: Tally) -> None:
-        order, settle_ms = tally.order, self._hardware.settle_ms
+        order, settle_ms = tally.order, self._sensor.settle_ms
         if not tally.state and tally.good < order.count * order.size:
             mid_group = order.size == 1 or tally.good % order.size
-            if settle_ms and mid_group and since(self._arrived) < 2 * settle_ms:
-                self._goal = self._visit_end(tally)  # stay, or settling would take most of the time
+            if settle_ms and mid_group and since(self._visit_began) < 2 * settle_ms:
+                self._visit_goal = self._visit_end(
+                    tally
+                )  # stay, or settling would take most of the time
                 return
             self._next_lap.append(tally)
-        self._goal = 0
+        self._visit_goal = 0
         self._lap.pop()
         if not self._lap:
             self._lap, self._next_lap = self._next_lap, self._lap

@@ -15,10 +15,12 @@ REQUEST = const(3)  # `request` is complete: `answer` it, now or later
 
 
 class Responder:
+    """Turns the host's frames into requests, and replies into frames. It does no I/O."""
+
     def __init__(self, max_frame: int) -> None:
         self.frames = Deframer()
         self.request = b""
-        self.asked = False  # the host waits for a frame
+        self.host_waits = False  # for `frame`, or for a note that the board is busy
         self.frame = b""  # the answer to the current number; empty while the board is busy
         self._max_frame = max_frame
         self._session = self._number = -1
@@ -34,17 +36,17 @@ class Responder:
             if frames.passes(self._number + 1, DOWN):
                 return self._advance()
             if frames.passes(self._number, DOWN):
-                self.asked = True
+                self.host_waits = True
                 return HEARD
         # With no session, or one that a late hello has opened, tell the host to greet again.
         if self._number == self._session:
             receipt = check(frames.payload + frames.check, frames.kind, 0, DOWN)
-            self.frame, self.asked = seal(receipt, NOTE, 0, UP), True
+            self.frame, self.host_waits = seal(receipt, NOTE, 0, UP), True
         return 0
 
     def _hello(self) -> int:
         session = int.from_bytes(self.frames.payload, "little")
-        if session == self._session != self._number:
+        if session == self._session and self._number != session:  # a late copy of the hello
             return 0
         self._session = self._number = session
         self._parts = b""
@@ -59,11 +61,11 @@ class Responder:
         if len(self._parts) <= MAX_REQUEST:
             self._parts += frames.payload
         if frames.kind == MORE:
-            self.frame, self.asked = seal(b"", MORE, self._number, UP), True
+            self.frame, self.host_waits = seal(b"", MORE, self._number, UP), True
             return HEARD
         self.request = self._parts if len(self._parts) <= MAX_REQUEST else b""
         self._parts = self._reply = self.frame = b""
-        self.asked = False
+        self.host_waits = False
         return REQUEST
 
     def answer(self, reply: bytes) -> None:
@@ -74,7 +76,7 @@ class Responder:
         reply, start = self._reply, self._sent
         self._sent = part_end(reply, start, len(reply), self._max_frame)
         kind = MORE if self._sent < len(reply) else LAST
-        self.frame, self.asked = seal(reply[start : self._sent], kind, self._number, UP), True
+        self.frame, self.host_waits = seal(reply[start : self._sent], kind, self._number, UP), True
         if kind == LAST:
             self._reply, self._sent = b"", 0
 

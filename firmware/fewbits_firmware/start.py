@@ -19,7 +19,10 @@ class _Absent:
     """Stands in for a sensor that does not load, so that the host can still be told why."""
 
     arms = ("none",)
-    read = float
+
+    @staticmethod
+    def read(arm: int) -> None:
+        return None
 
 
 def create(sensor: "Any" = None) -> Agent:

@@ -32,6 +32,8 @@ def with_number(word: int, value: int) -> int:
 
 
 class Writer:
+    """Builds a message, bit by bit."""
+
     def __init__(self) -> None:
         self._bytes = bytearray()
         self._held = 0  # the bits of the unfinished byte, times 8, plus how many they are

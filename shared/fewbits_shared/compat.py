@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     _F = TypeVar("_F")
 
     class ptr8:
+        """Viper's pointer into a buffer."""
+
         def __init__(self, buffer: object) -> None: ...
         def __getitem__(self, index: int) -> int: ...
         def __setitem__(self, index: int, value: int) -> None: ...
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
     uint: TypeAlias = int
 
     class micropython:
+        """The module of that name, as far as we use it."""
+
         @staticmethod
         def viper(function: _F) -> _F: ...
 
@@ -31,10 +35,11 @@ if TYPE_CHECKING:
 
 else:
 
-    def const(value):
+    def _unchanged(value):
         return value
 
-    host_only = const  # marks what `fewbits flash` leaves out, to save the board's memory
+    const = _unchanged
+    host_only = _unchanged  # marks what `fewbits flash` leaves out, to save the board's memory
     micropython = ptr8 = ptr16 = ptr32 = uint = None
 
     if sys.implementation.name != "micropython":
@@ -43,5 +48,5 @@ else:
         def ptr32(buffer):
             return memoryview(buffer).cast("B").cast("I")
 
-        ptr8, ptr16, uint = const, const, int
-        micropython = SimpleNamespace(viper=const)
+        ptr8, ptr16, uint = _unchanged, _unchanged, int
+        micropython = SimpleNamespace(viper=_unchanged)

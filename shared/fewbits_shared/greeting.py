@@ -13,8 +13,9 @@ MAX_FAULT = const(600)
 
 
 class Greeting:
-    """`rest_after_ms` is 0 where the host's silence does not matter.
+    """A board's identity, its limits, and a description of its sensor.
 
+    `rest_after_ms` is 0 where the host's silence does not matter.
     `fault` is why the sensor could not be loaded; there are then no arms.
     """
 
@@ -62,9 +63,8 @@ class Greeting:
     @staticmethod
     @host_only
     def unpack(message: bytes) -> "Greeting":
-        source = Reader(message)
-        if source.take(8) != VERSION:
-            raise Malformed("another version of the protocol")
+        """Read a greeting whose version the caller has checked."""
+        source = Reader(message[1:])
         names: list[str] = []
         greeting = Greeting(
             source.take(30),

@@ -18,7 +18,10 @@ def gap(value: float, origin: float) -> float:
 
 
 class Grid:
-    """The step is `rung` rungs above the unit; the centre is `offset` notches above `origin`."""
+    """The centre and step against which a mean is coded.
+
+    The step is `rung` rungs above the unit; the centre is `offset` notches above `origin`.
+    """
 
     def __init__(self, rung: int, offset: int, origin: float) -> None:
         self.rung = rung

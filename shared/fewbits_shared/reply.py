@@ -29,7 +29,11 @@ _REACH = const(1 << 28)  # ticks
 
 
 class Tally:
-    """What came of one order. On the board, group i's mean is ref + sums[i] / weight."""
+    """The board's account of one order. The mean of group i is ref + sums[i] / weight.
+
+    ref: a number near the readings. Sums of deviations from it keep their precision in float32.
+    streak: the failures since the last good reading.
+    """
 
     # Defaults on the class: a board is slow to fill an object.
     ref: "float | None" = None
@@ -44,7 +48,7 @@ class Tally:
 
 
 @host_only
-class Result:
+class Values:
     """What came of one order, as the host sees it. `step` is 0 where the means are exact."""
 
     def __init__(self, good: int) -> None:
@@ -84,24 +88,25 @@ class Encoder:
     """Writes one reply."""
 
     _chosen: "Grid | None" = None
-    _flat: "tuple[float, float] | None" = None
-    _far: "Writer | None" = None
-    _far_count = 0
+    _last_constant: "tuple[float, float] | None" = None
+    _exceptions: "Writer | None" = None
+    _exception_count = 0
 
     def __init__(self, settings: Settings, codec: "Codec", key: int) -> None:
-        self._settings = self._scale = settings  # the second is for the grids chosen here
+        self._settings = settings
+        self._own_settings = settings  # for the grids that the board chooses
         self._codec = codec
         self._key = key
         self._out = Writer()
 
     def write(self, tallies: "list[Tally]", error: str) -> bytes:
         out = self._out
-        troubled = CLEAN
+        status = CLEAN
         for tally in tallies:
             if tally.failed or tally.state:
-                troubled = TROUBLED
-        write_status(out, troubled, error)
-        if troubled:
+                status = TROUBLED
+        write_status(out, status, error)
+        if status == TROUBLED:
             for tally in tallies:
                 out.number(tally.failed)
                 out.number(tally.state)
@@ -111,22 +116,22 @@ class Encoder:
         for tally in tallies:
             groups = tally.good // tally.order.size
             if groups:
-                self._now = tally, index
+                self._current = tally, index
                 clipped += self._write_means(tally, tally.ref or 0, groups)
             self._key += tally.order.count
             index += groups
         out.number(clipped)
-        out.number(self._far_count)
-        if self._far:
-            out.extend(self._far.finish())
+        out.number(self._exception_count)
+        if self._exceptions:
+            out.extend(self._exceptions.finish())
         return out.finish()
 
     def _write_means(self, tally: Tally, ref: float, groups: int) -> int:
-        """Returns how many were clipped."""
+        """Write one order's means. Return how many were clipped."""
         grid = tally.order.grid or self._choose_grid(tally, ref, groups)
         if not grid:
             return 0
-        settings = self._settings if tally.order.grid else self._scale
+        settings = self._settings if tally.order.grid else self._own_settings
         scale = TICKS / settings.step(grid.rung)
         gain = scale / tally.weight
         bias = gap(ref, grid.origin) * scale - settings.steps(grid) * TICKS
@@ -148,7 +153,7 @@ class Encoder:
         """
         drawn = draws(self._key, groups)  # the name keeps the memory alive
         noise = ptr16(drawn)
-        sums = ptr32(self._now[0].sums)
+        sums = ptr32(self._current[0].sums)
         encode = self._codec.encode
         bits = self._settings.bits
         clipped = 0
@@ -184,20 +189,20 @@ class Encoder:
 
     def _set_aside(self, i: int) -> None:
         """Send a value exactly, after all the others."""
-        tally, index = self._now
-        self._far = self._far or Writer()
-        self._far.number(index + i)
-        _write_exact(self._far, tally.ref or 0, tally.sums[i] / tally.weight)
-        self._far_count += 1
+        tally, index = self._current
+        self._exceptions = self._exceptions or Writer()
+        self._exceptions.number(index + i)
+        _write_exact(self._exceptions, tally.ref or 0, tally.sums[i] / tally.weight)
+        self._exception_count += 1
 
     def _choose_grid(self, tally: Tally, ref: float, groups: int) -> "Grid | None":
         """Send a grid that suits the means, or the one value that they all have."""
-        sums, out, settings = tally.sums[:groups], self._out, self._scale
+        sums, out, settings = tally.sums[:groups], self._out, self._own_settings
         if out.flag(min(sums) == max(sums)):
-            flat = ref, sums[0] / tally.weight
-            if out.flag(flat != self._flat):
-                _write_exact(out, *flat)
-            self._flat = flat
+            constant = ref, sums[0] / tally.weight
+            if out.flag(constant != self._last_constant):
+                _write_exact(out, *constant)
+            self._last_constant = constant
             return None
         means = [total / tally.weight for total in sums]
         mean = sum(means) / groups
@@ -205,7 +210,7 @@ class Encoder:
         spread = 1.25 * sum(abs(x - mean) for x in means) / (groups - 0.5)
         if not (self._chosen or settings.anchored()):
             # A scale from the readings themselves, so that their unit and zero change nothing.
-            settings = self._scale = Settings(0, ref + mean, max(spread, SMALLEST_STEP))
+            settings = self._own_settings = Settings(0, ref + mean, max(spread, SMALLEST_STEP))
             out.real(settings.origin)
             out.real(settings.unit)
         before = self._chosen or settings.base
@@ -215,49 +220,49 @@ class Encoder:
 
 
 @host_only
-def read_results(
+def read_values(
     source: Reader,
     status: int,
     orders: "Sequence[Order]",
     settings: Settings,
     codec: "Codec",
     key: int,
-) -> "tuple[list[Result], int, int]":
+) -> "tuple[list[Values], int, int]":
     """What follows the status. Also returns the payload bits, and how many values were clipped."""
-    results = [Result(order.count * order.size) for order in orders]
+    found = [Values(order.count * order.size) for order in orders]
     if status == TROUBLED:
-        for result in results:
-            result.failed = source.number()
-            result.state = source.below(RUN_OUT + 1)
-            if result.state:
-                result.good = min(source.take(30), result.good)
-    start, scale, chosen, flat = source.at, settings, None, 0.0
+        for values in found:
+            values.failed = source.number()
+            values.state = source.below(RUN_OUT + 1)
+            if values.state:
+                values.good = min(source.take(30), values.good)
+    start, scale, chosen, constant = source.at, settings, None, 0.0
     decode, bits = codec.decode, settings.bits
-    for order, result in zip(orders, results):
-        groups, grid = result.good // order.size, order.grid
+    for order, values in zip(orders, found):
+        groups, grid = values.good // order.size, order.grid
         if groups and not grid:
             if source.take(1):
-                flat = _read_exact(source) if source.take(1) else flat
-                result.means = [flat] * groups
+                constant = _read_exact(source) if source.take(1) else constant
+                values.means = [constant] * groups
             else:
                 if not (chosen or settings.anchored()):
                     scale = Settings(0, source.real(), source.real())
                 grid = chosen = scale.read_grid(source, chosen or scale.base)
         if groups and grid:
-            ruler = settings if order.grid else scale
-            result.step = ruler.step(grid.rung)
-            centre, tick = grid.origin + ruler.steps(grid) * result.step, result.step / TICKS
-            result.means = [centre + decode(source, u, bits) * tick for u in draws(key, groups)]
+            in_force = settings if order.grid else scale
+            values.step = in_force.step(grid.rung)
+            centre, tick = grid.origin + in_force.steps(grid) * values.step, values.step / TICKS
+            values.means = [centre + decode(source, u, bits) * tick for u in draws(key, groups)]
         key += order.count
     payload = source.at - start
-    clipped, far = source.number(), source.number()
-    if far:
+    clipped, exceptions = source.number(), source.number()
+    if exceptions:
         start = source.at
-        places = [(result.means, i) for result in results for i in range(len(result.means))]
-        if far > len(places):
+        places = [(values.means, i) for values in found for i in range(len(values.means))]
+        if exceptions > len(places):
             raise Malformed("more exceptions than values")
-        for _ in range(far):
+        for _ in range(exceptions):
             means, i = places[source.below(len(places))]
             means[i] = _read_exact(source)
         payload += source.at - start
-    return results, payload, clipped
+    return found, payload, clipped

@@ -13,7 +13,7 @@ KEY_BITS = const(30)
 
 
 class Order:
-    """Take `count` groups of `size` readings of an arm. With no grid, the board chooses one."""
+    """An order for `count` groups of `size` readings of an arm. With no grid, the board chooses."""
 
     def __init__(self, arm: int, count: int, size: int, grid: "Grid | None" = None) -> None:
         self.arm = arm

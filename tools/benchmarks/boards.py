@@ -74,10 +74,10 @@ def _faults(goal: int) -> Row:
     mixes = itertools.cycle(itertools.product(kinds, (250, 32)))
     faults = runs = differing = 0
     while faults < goal:
-        clean = links.survey(runs)[0]
+        clean = links.faulty_run(runs)[0]
         for _ in range(5):
             mix, max_frame = next(mixes)
-            found, met = links.survey(runs, max_frame, **dict.fromkeys(mix, FAULT_RATE))
+            found, met = links.faulty_run(runs, max_frame, **dict.fromkeys(mix, FAULT_RATE))
             faults, differing = faults + met, differing + (found != clean)
         runs += 1
     return Row(

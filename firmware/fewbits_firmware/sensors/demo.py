@@ -6,6 +6,8 @@ from fewbits_shared.dither_stream import TICKS, draws
 
 
 class Radio:
+    """The demo sensor. Its noise comes from a seed, so that a run can be repeated."""
+
     arms = tuple("ch%d" % channel for channel in range(11, 27))
     unit = "dBm"
     means = (

@@ -8,13 +8,18 @@ from fewbits_shared.request import Order
 _SMALLEST_SHARE = 16  # readings; a lone group is not cut finer
 
 
+def _even_parts(total: int, parts: int) -> list[int]:
+    each, extra = divmod(total, parts)
+    return [each + 1] * extra + [each] * (parts - extra)
+
+
 def deal(order: Order, boards: int) -> list[Order]:
     """At most one share for each board: whole groups in turn, or parts of a lone large group."""
     if order.count > 1:
-        counts = [len(range(i, order.count, boards)) for i in range(min(boards, order.count))]
+        counts = _even_parts(order.count, min(boards, order.count))
         return [Order(order.arm, count, order.size, order.grid) for count in counts]
     parts = max(1, min(boards, order.size // _SMALLEST_SHARE))
-    sizes = [len(range(i, order.size, parts)) for i in range(parts)]
+    sizes = _even_parts(order.size, parts)
     return [Order(order.arm, 1, size, order.grid) for size in sizes]
 
 

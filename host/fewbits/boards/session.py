@@ -11,16 +11,17 @@ from fewbits.errors import BoardError
 from fewbits.link import clock
 from fewbits.link.airtime import Airtime
 from fewbits.link.clock import Task
+from fewbits.link.greeting import read_greeting
 from fewbits.link.reliable import ReliableLink, Restarted
 from fewbits.results import GIVEN_UP, Groups, Readings, Traffic
 from fewbits_shared import request
 from fewbits_shared.bits import Malformed, Reader, Writer
 from fewbits_shared.codecs import CODECS
 from fewbits_shared.dither_stream import KEY_MASK
-from fewbits_shared.greeting import VERSION, Greeting
+from fewbits_shared.greeting import Greeting
 from fewbits_shared.grids import Settings
 from fewbits_shared.limits import MAX_ORDERS, MAX_READING, MAX_VALUES
-from fewbits_shared.reply import REFUSED, read_results, read_status
+from fewbits_shared.reply import REFUSED, read_status, read_values
 from fewbits_shared.request import Order
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def split(orders: list[Order]) -> Iterator[list[Order]]:
     if len(blocks) > 1:  # there and back, so that a steady drift favours no block
         passes += passes % 2
     for turn in range(passes):
-        for block in blocks[:: -1 if turn % 2 else 1]:
+        for block in reversed(blocks) if turn % 2 else blocks:
             shares = [(o, o.count * (turn + 1) // passes - o.count * turn // passes) for o in block]
             yield [Order(o.arm, count, o.size, o.grid) for o, count in shares if count]
 
@@ -56,16 +57,17 @@ class Session:
 
     greeting: Greeting
 
-    def __init__(self, link: ReliableLink, sessions: random.Random) -> None:
+    def __init__(self, link: ReliableLink, session_numbers: random.Random) -> None:
         self.link = link
         self.name = link.wire.name
         self.codecs: tuple[Codec, ...] = CODECS
-        self._sessions = sessions
+        self._session_numbers = session_numbers
         self._identity: tuple[object, ...] | None = None
-        self._settings: Settings | None = None  # what the board has; None before a run's first
+        self._board_knows_run = False  # it has been told of the run's start, and not reset since
+        self._settings: Settings | None = None  # the ones that the board has
         self._key = 0
-        self._has_totals = False
-        self._working: set[int] = set()  # the arms that have given a reading
+        self._needs_totals = False  # the run counts on running totals that the board keeps
+        self._proven_arms: set[int] = set()  # the arms that have given a reading
         self.complaint = ""  # what went wrong in the last command
 
     @property
@@ -109,7 +111,9 @@ class Session:
 
     def begin(self, key: int) -> None:
         """Start a run, whose dither begins at `key`."""
-        self._settings, self._key, self._has_totals = None, key & KEY_MASK, False
+        self._forget_run()
+        self._key = key & KEY_MASK
+        self._needs_totals = False
 
     def greet(self) -> Task[None]:
         """Open a session, and see that board and sensor are the same as before."""
@@ -129,11 +133,7 @@ class Session:
         for _ in range(_MOST_RESTARTS):
             try:
                 if not self.link.in_step:
-                    self._settings = None
-                    session = self._sessions.getrandbits(24)
-                    patience = self.link.timing.patience
-                    at_first = max(patience / 3, min(patience, _BOOT_SECONDS))
-                    self._meet((yield from self.link.hello(session, at_first)))
+                    yield from self._open_session()
                 yield from attempt()
                 return
             except Restarted:
@@ -144,23 +144,14 @@ class Session:
                 ) from None
         raise BoardError(f"{self.name} keeps restarting. Check its power supply and its sensor.")
 
-    def _meet(self, message: bytes) -> None:
-        self.link.in_step = False
-        if message[:1] != bytes([VERSION]):
-            raise BoardError(
-                f"{self.name} runs another version of the firmware. Run `fewbits flash`."
-            )
-        greeting = Greeting.unpack(message)
+    def _open_session(self) -> Task[None]:
+        self._forget_run()
+        patience = self.link.timing.patience
+        first_patience = max(patience / 3, min(patience, _BOOT_SECONDS))
+        message = yield from self.link.hello(self._session_numbers.getrandbits(24), first_patience)
+        self.link.in_step = False  # until the greeting is accepted
+        greeting = read_greeting(message, self.name)
         identity = greeting.board_id, greeting.sensor_hash, greeting.arms
-        if greeting.fault:
-            raise BoardError(
-                f"The sensor on {self.name} does not load. Mend it and run `fewbits flash` again.\n"
-                + greeting.fault.rstrip()
-            )
-        if len(set(greeting.arms)) < len(greeting.arms):
-            raise BoardError(
-                f"The sensor on {self.name} has two arms of the same name. Rename one."
-            )
         if self._identity not in (None, identity):
             raise BoardError(
                 f"{self.name} is now another board, or has another sensor. Put the first one back."
@@ -170,6 +161,11 @@ class Session:
         self.link.max_frame = greeting.max_frame
         self.link.timing.heartbeat = 0.8 * greeting.rest_after_ms / 1000 or math.inf
 
+    def _forget_run(self) -> None:
+        """The board no longer has the run's settings, key and totals, or may not have them."""
+        self._board_knows_run = False
+        self._settings = None
+
     def command(self, *numbers: int) -> Task[None]:
         """Send a request that takes no readings."""
 
@@ -177,7 +173,8 @@ class Session:
             out = Writer()
             for number in numbers:
                 out.number(number)
-            self.complaint = self._open((yield from self.link.request(out.finish())))[2]
+            reply = yield from self.link.request(out.finish())
+            _, _, self.complaint = self._read_status(reply)
 
         self.complaint = ""
         return self._in_session(attempt)
@@ -188,7 +185,7 @@ class Session:
         readings = Readings(list(found.values()))
 
         def attempt() -> Task[None]:
-            readings.forgot = self._has_totals and not self._settings
+            readings.forgot = self._needs_totals and not self._board_knows_run
             if part and not readings.forgot:
                 pulls = sum([order.count * order.size for order in part])
                 reply = yield from self.link.request(self.pack(settings, part), pulls, longest)
@@ -205,31 +202,32 @@ class Session:
                 part = [
                     Order(o.arm, wanted[o.arm] - len(found[o.arm].means), o.size, o.grid)
                     for o in part
-                    if found[o.arm].state == GIVEN_UP and o.arm in self._working
+                    if found[o.arm].state == GIVEN_UP and o.arm in self._proven_arms
                 ]
                 if not part:
                     break
             else:
-                self._working -= {order.arm for order in part}
+                self._proven_arms -= {order.arm for order in part}
         return readings
 
     def pack(self, settings: Settings, orders: list[Order]) -> bytes:
+        """The request for these orders, with the settings if the board does not have them."""
         out = Writer()
         if settings is self._settings:
             out.number(request.MEASURE)
         else:
             out.number(request.SET_AND_MEASURE)
             settings.write(out)
-            if out.flag(not self._settings):
+            if out.flag(not self._board_knows_run):
                 out.put(self._key, request.KEY_BITS)
         request.write_orders(out, settings, orders)
         return out.finish()
 
-    def _open(self, reply: bytes) -> tuple[Reader, int, str]:
+    def _read_status(self, reply: bytes) -> tuple[Reader, int, str]:
         source = Reader(reply)
         status, text = read_status(source)
         if status == REFUSED:
-            self._settings = None
+            self._forget_run()
             raise BoardError(f"{self.name} could not do as asked: {text}. Check the sensor.")
         return source, status, text
 
@@ -241,22 +239,24 @@ class Session:
         found: dict[int, Groups],
         readings: Readings,
     ) -> None:
-        source, status, text = self._open(reply)
+        source, status, text = self._read_status(reply)
         codec = self.codecs[settings.codec]
-        results, bits, clipped = read_results(source, status, orders, settings, codec, self._key)
-        for order, result in zip(orders, results, strict=True):
-            if result.means and max(map(abs, result.means)) > 100 * MAX_READING:
+        values, bits, clipped = read_values(source, status, orders, settings, codec, self._key)
+        for order, got in zip(orders, values, strict=True):
+            if got.means and max(map(abs, got.means)) > 100 * MAX_READING:
                 raise Malformed("a mean is out of range")
             groups = found[order.arm]
-            groups.means += result.means
-            groups.step = max(groups.step, result.step)
-            groups.good += result.good
-            groups.failed += result.failed
-            groups.state = result.state
-            if result.good:
-                self._working.add(order.arm)
+            groups.means += got.means
+            groups.step = max(groups.step, got.step)
+            groups.good += got.good
+            groups.failed += got.failed
+            groups.state = got.state
+            if got.good:
+                self._proven_arms.add(order.arm)
             self._key = (self._key + order.count) & KEY_MASK
-        self._settings, self._has_totals = settings, settings.running
+        self._board_knows_run = True
+        self._settings = settings
+        self._needs_totals = settings.running
         self.link.wire.payload_bits += bits
         readings.clipped += clipped
         readings.error = text or readings.error

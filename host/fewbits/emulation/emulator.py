@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from fewbits.emulation.loading import load_module
 from fewbits.errors import UsageError, require
+from fewbits.link.greeting import SensorFault, check_arm_names
 from fewbits_firmware.agent import Agent
 from fewbits_firmware.clock import ticks_ms
 from fewbits_firmware.sensors.demo import Radio
@@ -54,10 +55,11 @@ class Emulator:
         self._pipe = _Pipe()
         try:
             self.agent = Agent(sensor, self._pipe, board_id, fingerprint(sensor), max_frame)
-            if len(set(map(str, sensor.arms))) < len(sensor.arms):
-                raise ValueError("the sensor has two arms of the same name")
+            check_arm_names(sensor.arms, "the emulator")
             if len(getattr(sensor, "means", sensor.arms)) != len(sensor.arms):
                 raise ValueError("the sensor needs one of `means` for each arm")
+        except SensorFault as error:
+            raise UsageError(f"This is no usable sensor. {error.cause} Rename one.") from None
         except (TypeError, ValueError) as error:
             raise UsageError(f"This is no usable sensor: {error}. See docs/sensors.md.") from None
 

@@ -10,6 +10,9 @@ from typing import Any, NamedTuple
 from fewbits.errors import BoardError, LinkError, UsageError
 from fewbits.flashing.repl import STEP_SECONDS, Raised, Repl, tidy
 from fewbits.link import clock
+from fewbits.link.greeting import OtherFirmware as OtherFirmware
+from fewbits.link.greeting import SensorFault as SensorFault
+from fewbits.link.greeting import check_arm_names, read_greeting
 from fewbits.link.ports import Port
 from fewbits.link.reliable import ReliableLink, Restarted
 from fewbits.link.wire import Wire
@@ -139,19 +142,6 @@ def sensor_name(config: dict[str, Any]) -> str:
     return str(config.get("sensor_name", config["sensor"]))
 
 
-class OtherFirmware(BoardError):
-    def __init__(self, device: str) -> None:
-        super().__init__(f"{device} has another version of the firmware. Run `fewbits flash`.")
-
-
-class SensorFault(BoardError):
-    def __init__(self, device: str, traceback: str) -> None:
-        super().__init__(
-            f"The sensor on {device} does not load. Mend it, or name the drivers that it lacks, "
-            f"and run `fewbits flash SENSOR.py [DRIVER ...]`.\n{traceback.rstrip()}"
-        )
-
-
 def check_uart(repl: Repl, uart: list[int]) -> None:
     """See that the board takes these settings, before they replace ones that work."""
     try:
@@ -190,8 +180,7 @@ def try_out(repl: Repl, config: dict[str, Any]) -> Trial:
     arms: list[str] = []
     for first in range(0, count, _NAMES_AT_ONCE):
         arms += repl.ask(_NAMES, module=config["sensor"], first=first, end=first + _NAMES_AT_ONCE)
-    if len(set(arms)) < len(arms):
-        raise SensorFault(device, "The sensor has two arms of the same name.")
+    check_arm_names(arms, device)
     return Trial(arms, "sensor" if own_link else "uart" if config.get("uart") else "console")
 
 
@@ -199,11 +188,8 @@ def greet(port: Port, seconds: float) -> Greeting | None:
     """The running agent's greeting, or None if it is silent. An arm that is held stays held."""
     hello = ReliableLink(Wire(port, port.device), seconds).hello(secrets.randbits(24), seconds)
     try:
-        greeting = Greeting.unpack(clock.complete({port: hello})[port])
+        return read_greeting(clock.complete({port: hello})[port], port.device)
     except (LinkError, Restarted):
         return None
     except Malformed:
         raise OtherFirmware(port.device) from None
-    if greeting.fault:
-        raise SensorFault(port.device, greeting.fault)
-    return greeting

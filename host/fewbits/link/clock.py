@@ -31,7 +31,7 @@ def wait(seconds: float) -> Task[None]:
 
 
 def gather(
-    tasks: Mapping[K, Task[T]], overdue: Callable[[], object] = bool
+    tasks: Mapping[K, Task[T]], overdue: Callable[[], object] = lambda: False
 ) -> dict[K, T | FewbitsError]:
     """Run tasks side by side. Each one's result is its value, or the error that ended it."""
     results: dict[K, T | FewbitsError] = {}

@@ -104,7 +104,7 @@ class Port:
         self._baud = baud
         self._serial: serial.Serial | None = open_port(device, baud)
         self._retry_at = 0.0
-        self._marks = {} if "://" in device else _marks(device)
+        self._usb_identity = {} if "://" in device else _usb_identity(device)
 
     def read(self) -> bytes:
         data = b""
@@ -142,7 +142,7 @@ class Port:
 
     def _reopen(self) -> serial.Serial | None:
         if (began := clock.now()) >= self._retry_at:
-            if device := self._whereabouts():
+            if device := self._find_again():
                 with suppress(FewbitsError):
                     self._serial, self.device = open_port(device, self._baud), device
                     log.info("%s is back", device)
@@ -150,21 +150,23 @@ class Port:
             self._retry_at = clock.now() + max(_REOPEN_EVERY, 3 * (clock.now() - began))
         return self._serial
 
-    def _whereabouts(self) -> str | None:
-        return next(iter(_matching(_listed(), self._marks)), None) if self._marks else self.device
+    def _find_again(self) -> str | None:
+        if not self._usb_identity:
+            return self.device
+        return next(iter(_matching(_listed(), self._usb_identity)), None)
 
 
-def _matching(listed: list[ListPortInfo], marks: dict[str, object]) -> list[str]:
-    return [p.device for p in listed if all(getattr(p, k) == v for k, v in marks.items())]
+def _matching(listed: list[ListPortInfo], identity: dict[str, object]) -> list[str]:
+    return [p.device for p in listed if all(getattr(p, k) == v for k, v in identity.items())]
 
 
-def _marks(device: str) -> dict[str, object]:
+def _usb_identity(device: str) -> dict[str, object]:
     """What tells a USB port from all others: its serial number, or else the socket it is in."""
     listed = _listed()
     for port in listed:
         if port.device in (device, os.path.realpath(device)):
             for name in ("serial_number", "location"):
-                marks = {key: getattr(port, key) for key in ("vid", "pid", name)}
-                if marks[name] and _matching(listed, marks) == [port.device]:
-                    return marks
+                identity = {key: getattr(port, key) for key in ("vid", "pid", name)}
+                if identity[name] and _matching(listed, identity) == [port.device]:
+                    return identity
     return {}

@@ -7,6 +7,7 @@ import math
 from fewbits.errors import LinkError
 from fewbits.link import clock
 from fewbits.link.clock import Task
+from fewbits.link.retries import Progress, Retries
 from fewbits.link.timing import PATIENCE, Timing
 from fewbits.link.wire import Wire
 from fewbits_shared.bits import Malformed, Reader
@@ -23,6 +24,8 @@ class TooSlow(Exception):
 
 
 class ReliableLink:
+    """Delivers each request to a board exactly once, over a wire that may lose or repeat frames."""
+
     def __init__(self, wire: Wire, patience: float = PATIENCE, shortest_wait: float = 0.1) -> None:
         self.wire = wire
         on_air = 2 * wire.airtime.seconds(MIN_FRAME) if wire.airtime else 0.0
@@ -37,13 +40,20 @@ class ReliableLink:
 
         `first_patience` holds for as long as no frame at all has come over this wire.
         """
-        self.in_step, self._number, self._first_patience = False, session, first_patience
+        self.in_step = False
+        self._number = session
+        self._first_patience = first_patience
         part, kind = yield from self._exchange(session.to_bytes(3, "little"), NOTE)
         return (yield from self._collect(part, kind))
 
     def request(self, message: bytes, pulls: int = 0, longest: float = math.inf) -> Task[bytes]:
-        """Have the board run a request, exactly once. Return the reply."""
-        self.in_step, at = False, 0
+        """Have the board run a request, exactly once. Return the reply.
+
+        pulls: the readings that it asks for.
+        longest: raise TooSlow if the sensor's first timing shows that they take more seconds.
+        """
+        self.in_step = False
+        at = 0
         while (end := part_end(message, at, len(message), self.max_frame)) < len(message):
             yield from self._exchange(message[at:end], MORE)
             at = end
@@ -64,42 +74,38 @@ class ReliableLink:
         self, payload: bytes, kind: int, pulls: int = 0, longest: float = math.inf
     ) -> Task[tuple[bytes, int]]:
         """Send the next frame, again and again until its answer comes."""
-        wire, timing = self.wire, self.timing
-        self._number += kind != NOTE
+        if kind != NOTE:
+            self._number += 1
         frame = seal(payload, kind, 0 if kind == NOTE else self._number, DOWN)
-        waits, tries, progress = timing.waits(pulls), 0, (0, 0)
-        # Silence is a sum of waits, so that a host that was suspended does not blame the board.
-        # It counts from when the work should end: a sensor may take the radio for that long.
-        silence, wait, began, sent = -timing.work(pulls), 0.0, 0.0, 0.0
-        due = -math.inf
+        retries = Retries(self.timing, pulls)
         while True:
-            if clock.now() >= max(due, wire.clear_at):
-                silence += wait
-                wait = min(next(waits), self._patience_left(silence))
-                wire.send(frame, again=tries > 0)
-                sent = clock.now()
-                began, due, tries = began if tries else sent, sent + wait, tries + 1
+            if clock.now() >= max(retries.due, self.wire.clear_at):
+                patience_left = self._patience_left(retries.silence)
+                self.wire.send(frame, again=retries.tries > 0)
+                retries.note_sent(clock.now(), patience_left)
             answer = None
-            for got in wire.receive():
+            for got in self.wire.receive():
                 if got.kind != NOTE:
                     if got.passes(self._number, UP):
                         answer = got.payload, got.kind
                 elif got.passes(0, UP) and got.payload == self._receipt(payload, kind):
                     raise Restarted
-                elif pulls and got.passes(self._number, UP) and _busy(got.payload) > progress:
-                    progress, worked = _busy(got.payload), clock.now() - began
-                    left, blind = max(pulls - progress[0], 1), timing.blind
-                    timing.note_progress(progress[0], min(progress[1] / 1000, worked))
-                    if blind and timing.pace * left > longest:
-                        raise TooSlow
-                    waits = timing.waits(left, worked)
-                    silence, wait = -timing.work(left), next(waits)
-                    due = clock.now() + wait
+                elif pulls and got.passes(self._number, UP):
+                    self._hear_busy(got.payload, retries, longest)
             if answer:
-                now = clock.now()
-                timing.note_answer(now - began, now - sent, pulls, repeated=tries > 1)
+                retries.note_answer(clock.now())
                 return answer
-            yield wire.idle
+            yield self.wire.idle
+
+    def _hear_busy(self, note: bytes, retries: Retries, longest: float) -> None:
+        source = Reader(note)
+        progress = Progress(source.number(), source.number())
+        if progress <= retries.progress:  # a doubled or delayed note
+            return
+        first_timing = self.timing.untimed
+        retries.note_progress(clock.now(), progress)
+        if first_timing and self.timing.pace * retries.pulls_left > longest:
+            raise TooSlow
 
     def _receipt(self, payload: bytes, kind: int) -> bytes:
         """How a "restarted" note names this very frame: no earlier one, and no damaged copy."""
@@ -107,13 +113,7 @@ class ReliableLink:
 
     def _patience_left(self, silence: float) -> float:
         patience = self.timing.patience if self.wire.frames_up else self._first_patience
-        left = patience * self.timing.stretch() - silence
+        left = patience * self.timing.slowness() - silence
         if left < 1e-6:
             raise LinkError(self.wire.explain_silence(silence))
         return left
-
-
-def _busy(payload: bytes) -> tuple[int, int]:
-    """The readings that a board has attempted so far, and in how many milliseconds."""
-    source = Reader(payload)
-    return source.number(), source.number()

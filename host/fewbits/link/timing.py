@@ -7,16 +7,18 @@ from collections.abc import Iterator
 from itertools import count, cycle, repeat
 
 PATIENCE = 60.0  # seconds without news, after which a board on a quick link counts as gone
-_BLIND_WAIT = 0.4  # for a sensor of unknown speed
+_UNTIMED_WAIT = 0.4  # for a sensor of unknown speed
 # On a link of unknown speed. A slow half-duplex one needs a long silence both before and after a
 # frame; a lossy one needs many tries.
 _FIRST_WAITS = (0.4, 0.8, 1.6, 3.2, 6.4, 6.4, 0.4, 0.4, 0.4, 16, 16)
 _USUAL_WAIT = 2.0  # where the doubling stops, on a quick link
-_TELLING = 0.25  # seconds of work, from which a board's own timing is believed
+_TRUSTED_SECONDS = 0.25  # of work, from which a board's own timing is believed
 
 
 class Timing:
-    """latency: seconds for an exchange with no readings, leaning to the slow ones; 0 if unknown.
+    """The measured speeds of one link and its sensor, and the waits that follow from them.
+
+    latency: seconds for an exchange with no readings, leaning to the slow ones; 0 if unknown.
     pace: seconds per reading, or 0 until the board has told it. The host's own clock only ever
         lowers it, so a bad link cannot make a sensor seem slow.
     heartbeat: the longest silence that the board will work through.
@@ -31,40 +33,41 @@ class Timing:
         self._pace_at_most = math.inf
 
     @property
-    def blind(self) -> bool:
+    def untimed(self) -> bool:
         """No reading has been timed yet."""
         return not self.pace and self._pace_at_most == math.inf
 
-    def stretch(self) -> float:
-        """By how much a slow link or sensor lengthens all patience, to leave room for retries."""
+    def slowness(self) -> float:
+        """The factor by which a slow link or sensor lengthens patience, to allow for retries."""
         return max(1.0, (4 * self.latency + 1.2 * self.pace) / _USUAL_WAIT)
 
-    def work(self, pulls: int) -> float:
-        """Ample seconds for these readings; 0 while nothing is known."""
-        return 0.0 if self.blind else 1.5 * pulls * (self.pace or self._pace_at_most)
+    def ample_seconds(self, pulls: int) -> float:
+        """More time than these readings should take; 0 while nothing is known."""
+        return 0.0 if self.untimed else 1.5 * pulls * (self.pace or self._pace_at_most)
 
     def waits(self, pulls: int, worked: float = 0.0) -> Iterator[float]:
-        """After each sending of a frame, with `pulls` readings to go and `worked` seconds gone.
+        """The seconds to wait after each sending of a frame.
 
-        The first wait covers the work. The next ones double, but start over after five.
+        The board has `pulls` readings to go, and has worked for `worked` seconds. The first wait
+        covers that work. The next ones double, but start over after five.
         """
         if self.patience == math.inf:
             yield from repeat(math.inf)
         if not self.latency:
             yield from cycle(_FIRST_WAITS)
-        trip = self._shortest_wait + 2 * self.latency
-        turn = trip + 1.2 * self.pace  # a board hears nothing during a reading
+        round_trip = self._shortest_wait + 2 * self.latency
+        reaction = round_trip + 1.2 * self.pace  # a board hears nothing during a reading
         if pulls:
-            work = _BLIND_WAIT if self.blind else self.work(pulls)
+            work = _UNTIMED_WAIT if self.untimed else self.ample_seconds(pulls)
             if not self.pace:  # ask soon, so that the board tells it
-                work = min(work, _BLIND_WAIT)
-            unheard = min(self.patience / 3, self.heartbeat - self.latency)
-            yield max(trip, min(trip + max(work, worked / 2), unheard))
-        usual = max(turn, _USUAL_WAIT * self.stretch())
+                work = min(work, _UNTIMED_WAIT)
+            longest_silence = min(self.patience / 3, self.heartbeat - self.latency)
+            yield max(round_trip, min(round_trip + max(work, worked / 2), longest_silence))
+        usual = max(reaction, _USUAL_WAIT * self.slowness())
         for series in count(1):
             for doublings in range(4):
-                yield min(turn * 2**doublings, usual)
-            yield min(turn * 16 * series, 3 * usual)
+                yield min(reaction * 2**doublings, usual)
+            yield min(reaction * 16 * series, 3 * usual)
 
     def note_answer(
         self, since_first: float, since_last: float, pulls: int, repeated: bool
@@ -81,5 +84,6 @@ class Timing:
             self.latency += max(since_last - self.pace - self.latency, 0) / 2
 
     def note_progress(self, attempts: int, seconds: float) -> None:
-        if attempts and seconds >= _TELLING:
+        """Take the sensor's pace from a busy board's report."""
+        if attempts and seconds >= _TRUSTED_SECONDS:
             self.pace = seconds / attempts

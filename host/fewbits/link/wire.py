@@ -25,15 +25,17 @@ class Stream(Protocol):
 
 
 class Wire:
+    """Sends and receives frames on one stream, and counts the traffic."""
+
     def __init__(self, stream: Stream, name: str, airtime: Airtime | None = None) -> None:
         self.stream = stream
         self.name = name
         self.airtime = airtime
         self.payload_bits = self.retries = self.frames_up = 0
-        self.idle = True  # nothing came lately, and nothing will come sooner for looking again
-        self._last_words = ""
+        self.idle = True  # the last read gave nothing, so the host may sleep before the next
+        self._last_printed = ""
         self._bytes_up = self._bytes_down = self._frames_down = 0
-        self._seconds = 0.0
+        self._seconds_on_air = 0.0
         self._longest_up = 0
         self._deframer = Deframer()
         self._line = bytearray()
@@ -46,7 +48,7 @@ class Wire:
             self.frames_up,
             self._frames_down,
             self.retries,
-            self._seconds,
+            self._seconds_on_air,
         )
 
     @property
@@ -55,12 +57,13 @@ class Wire:
         return self.airtime.clear_at if self.airtime else -math.inf
 
     def explain_silence(self, seconds: float) -> str:
+        """The message for a board that has been given up."""
         if trouble := getattr(self.stream, "trouble", ""):
             return (
                 f"{self.name} has been away for {seconds:.3g} s ({trouble}). Check the cable, and "
                 "that no other program reads the port."
             )
-        said = f" It last printed: {self._last_words[-120:]}" if self._last_words else ""
+        said = f" It last printed: {self._last_printed[-120:]}" if self._last_printed else ""
         return (
             f"{self.name} has not answered for {seconds:.3g} s. Reset it (`mpremote reset`), as "
             "mpremote and Thonny leave the agent stopped. Close any other program that reads it, "
@@ -71,9 +74,10 @@ class Wire:
     def send(self, frame: bytes, again: bool = False) -> None:
         self._bytes_down += len(frame)
         self._frames_down += 1
-        self.retries += again
+        if again:
+            self.retries += 1
         if self.airtime:
-            self._seconds += self.airtime.spend(len(frame))
+            self._seconds_on_air += self.airtime.spend(len(frame))
             if again:  # an answer that never arrived may still have been on the air
                 self.airtime.spend(self._longest_up)
         if log.isEnabledFor(logging.DEBUG):
@@ -97,28 +101,28 @@ class Wire:
         for byte in data:
             line.append(byte)
             if push(byte):
-                self._count(line)
+                self._count_frame(line)
                 yield self._deframer
             elif byte == _LINE_FEED:
-                self._show(line)
+                self._log_text(line)
         if len(line) > _LONGEST_LINE:
-            self._show(line)
+            self._log_text(line)
 
-    def _count(self, line: bytearray) -> None:
+    def _count_frame(self, line: bytearray) -> None:
         start = max(line.rfind(START), 0)
         self.frames_up += 1
         if self.airtime:
             self._longest_up = max(self._longest_up, len(line) - start)
-            self._seconds += self.airtime.spend(len(line) - start)
+            self._seconds_on_air += self.airtime.spend(len(line) - start)
         if log.isEnabledFor(logging.DEBUG):
             log.debug("%s -> %s", self.name, line[start:].hex(" "))
         del line[start:]
         if line:
-            self._show(line)
+            self._log_text(line)
 
-    def _show(self, line: bytearray) -> None:
+    def _log_text(self, line: bytearray) -> None:
         text = "".join(filter(str.isprintable, line.decode(errors="ignore"))).rstrip()
         line.clear()
         if text:
-            self._last_words = text
+            self._last_printed = text
             log.info("%s: %s", self.name, text)

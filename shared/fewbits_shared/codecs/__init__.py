@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from fewbits_shared.bits import Reader
 
     class Codec(Protocol):
+        """The names that a codec's module must have."""
+
         STEP: float
         VARIANCE: float
 
