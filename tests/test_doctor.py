@@ -187,7 +187,7 @@ def test_old_micropython(board, monkeypatch):
 
 def test_old_firmware_that_answers(board, monkeypatch):
     flash("demo", port=board.port)
-    monkeypatch.setattr("fewbits_shared.greeting.VERSION", 0x7E)
+    monkeypatch.setattr("fewbits.link.greeting.VERSION", 0x7E)
     finding = examine(board.port, patience=30)
     assert (finding.status, finding.restarted) == ("old firmware", False)
     assert "fewbits flash" in finding.message
