@@ -8,8 +8,7 @@ from typing import Any
 from fewbits.api import new_seed
 from fewbits.cli import common, live
 from fewbits.experiment.sampling import sample
-from fewbits.output.columns import table
-from fewbits.output.terminal import Screen, text
+from fewbits.output.terminal import Screen, table, text
 from fewbits.output.wording import counted, duration, figure, heading, listed, plain
 from fewbits.results import Sample
 

@@ -11,9 +11,9 @@ from fewbits.comparing.estimates import Estimate
 from fewbits.comparing.results import Comparison, Ratio, Row
 from fewbits.comparing.study import BOUND
 from fewbits.errors import flag
-from fewbits.output.columns import table
 from fewbits.output.report.destinations import replacing
 from fewbits.output.report.group_means import as_text
+from fewbits.output.terminal import table
 from fewbits.output.wording import counted, plain
 
 CSV_OPENING = "method,delta,runs,stopped,"

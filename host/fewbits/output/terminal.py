@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import io
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import takewhile
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Container, Iterable, Sequence
+from os.path import commonprefix
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from fewbits.output import wording
 from fewbits.output.axis import Axis
-from fewbits.output.columns import table, widest
-from fewbits.output.wording import plain
+from fewbits.output.kinds import ResultWording, margin, wording_of
+from fewbits.output.wording import figure, heading, plain
 from fewbits.results import Arm, Result
 
 if TYPE_CHECKING:
@@ -19,22 +19,28 @@ if TYPE_CHECKING:
     from rich.text import Text
 
 _STYLES = {"best": "bold green", "leads": "bold cyan", "out": "dim", "not judged": "yellow"}
-_BAR = range(10, 61)  # cells
+_COLUMN_GAP = 2  # this and the next four are widths, in a terminal's cells
+_NARROWEST_BAR = 10
+_WIDEST_BAR = 60
 _ROOMY_BAR = 24  # long names are shortened to leave this much
 _SHORTEST_NAME = 16
 _FEWEST_ARMS = 16  # that a final table shows, however low the terminal
+_LINES_AROUND_ARMS = 9  # that a summary leaves for its sentences and the shell's prompt
 
 
 class Glyphs(NamedTuple):
-    line: str
+    """The characters that the table of arms is drawn with."""
+
+    interval: str
     mean: str
-    before: str
-    after: str
-    gap: str
-    margin: str
+    runs_off_left: str
+    runs_off_right: str
+    ellipsis: str
+    plus_minus: str
 
 
-_UNICODE, _ASCII = Glyphs._make("━●‹›…±"), Glyphs._make([*"-o<>~", "+/-"])
+_UNICODE = Glyphs("━", "●", "‹", "›", "…", "±")
+_ASCII = Glyphs("-", "o", "<", ">", "~", "+/-")
 
 
 class Screen:
@@ -63,79 +69,101 @@ class Screen:
 
         If two would then look alike, all stay whole.
         """
-        room, gap = max(room, _SHORTEST_NAME), self.glyphs.gap
         if not self.console:
             return names
-        short = names
-        for _ in ("start", "end"):
-            alike = takewhile(lambda letters: len(set(letters)) == 1, zip(*short, strict=False))
-            shared = min(len([*alike]), widest(short) - room + 1)
-            short = [(gap + name[shared:] if shared > 1 else name)[::-1] for name in short]
-
-        def squeeze(name: str) -> str:
-            kept, squeezed = len(name), name
-            while widest([squeezed]) > room:
-                kept -= 1
-                squeezed = name[: kept // 2] + gap + name[kept // 2 - kept :]
-            return squeezed
-
-        short = [squeeze(name) for name in short]
+        room = max(room, _SHORTEST_NAME)
+        short = self._without_shared_start(names, room)
+        short = _backwards(self._without_shared_start(_backwards(short), room))
+        short = [self._without_middle(name, room) for name in short]
         return short if len(set(short)) == len(names) else names
 
+    def _without_shared_start(self, names: list[str], room: int) -> list[str]:
+        """Cuts no more than the longest name needs to fit."""
+        shared = len(commonprefix(names))  # noqa: RUF071 (letters are meant, not folders)
+        cut = min(shared, _widest(names) - room + 1)
+        if cut <= 1:  # the ellipsis would take as much room
+            return names
+        return [self.glyphs.ellipsis + name[cut:] for name in names]
+
+    def _without_middle(self, name: str, room: int) -> str:
+        kept, short = len(name), name
+        while _widest([short]) > room:
+            kept -= 1
+            start, end = kept // 2, kept - kept // 2
+            short = name[:start] + self.glyphs.ellipsis + name[-end:]
+        return short
+
     def bar(self, arm: Arm, axis: Axis, width: int) -> str:
+        """An arm's interval and its mean, drawn in `width` cells."""
+
         def cell(value: float) -> int:
             return round(axis.place(value) * (width - 1))
 
         if arm.mean is None:
             return ""
-        cells, glyphs = [" "] * width, self.glyphs
+        cells = [" "] * width
         if arm.low is not None and arm.high is not None:
             first, last = cell(arm.low), cell(arm.high)
             for i in range(max(first, 0), min(last + 1, width)):
-                cells[i] = glyphs.line
-            cells[0] = glyphs.before if first < 0 else cells[0]
-            cells[-1] = glyphs.after if last >= width else cells[-1]
-        cells[cell(arm.mean)] = glyphs.mean
+                cells[i] = self.glyphs.interval
+            if first < 0:
+                cells[0] = self.glyphs.runs_off_left
+            if last >= width:
+                cells[-1] = self.glyphs.runs_off_right
+        cells[cell(arm.mean)] = self.glyphs.mean
         return "".join(cells)
 
     def standings(self, result: Result, most: int | None = None) -> list[Text]:
         """A heading and at most `most` lines of arms, the leader first."""
-        arms, show = wording.ranked(result), wording.digits(result)
-        hidden = arms[most - 1 :] if most and len(arms) > most else []
-        arms = arms[: len(arms) - len(hidden)]
-        states = [wording.standing(result, arm) for arm in arms]
-        columns = [
-            [wording.heading(result.unit), *(show(arm.mean) for arm in arms)],
-            [self.glyphs.margin, *(show(wording.margin(arm)) for arm in arms)],
-            ["pulls", *(f"{arm.pulls:,}" for arm in arms)],
-            ["", *states],
-        ]
-        if any(arm.failed for arm in arms):
-            columns.insert(3, ["failed", *(f"{arm.failed:,}" for arm in arms)])
-        room = self.width - sum(widest(column) + 2 for column in columns) - 2
-        names = ["arm", *self.fit([plain(arm.name) for arm in arms], room - _ROOMY_BAR)]
-        width = min(room - widest(names), _BAR[-1])
-        if width in _BAR and arms[0].mean is not None:
-            axis = Axis.of_arms(arms)
-            columns.insert(2, [_ruler(axis, width), *(self.bar(a, axis, width) for a in arms)])
-            left = {0, 3, len(columns)}
-        else:
-            left = {0, len(columns)}
-        rows = table(list(zip(names, *columns, strict=True)), left)
-        styles = ["dim", *(_STYLES.get(state, "") for state in states)]
+        wording = wording_of(result)
+        arms = wording.ranked
+        hidden: list[Arm] = []
+        if most and len(arms) > most:
+            arms, hidden = arms[: most - 1], arms[most - 1 :]
+        styles = ["dim", *(_STYLES.get(wording.standing(arm), "") for arm in arms)]
+        rows = self._arm_table(wording, arms)
         lines = [text(row, style, wrap=False) for row, style in zip(rows, styles, strict=True)]
-        return [*lines, text(_the_rest(result, hidden), "dim")] if hidden else lines
+        if hidden:
+            lines.append(text(_count_hidden(wording, hidden), "dim"))
+        return lines
+
+    def _arm_table(self, wording: ResultWording[Any], arms: list[Arm]) -> list[str]:
+        """The names and the bars share the width that the figures leave."""
+        estimates = [
+            [heading(wording.result.unit), *(wording.figure(arm.mean) for arm in arms)],
+            [self.glyphs.plus_minus, *(wording.figure(margin(arm)) for arm in arms)],
+        ]
+        counts = [["pulls", *(f"{arm.pulls:,}" for arm in arms)]]
+        if any(arm.failed for arm in arms):
+            counts.append(["failed", *(f"{arm.failed:,}" for arm in arms)])
+        standings = ["", *(wording.standing(arm) for arm in arms)]
+
+        taken = sum(_widest(column) + _COLUMN_GAP for column in (*estimates, *counts, standings))
+        room = self.width - taken - _COLUMN_GAP
+        names = ["arm", *self.fit([plain(arm.name) for arm in arms], room - _ROOMY_BAR)]
+        bar_width = min(room - _widest(names), _WIDEST_BAR)
+
+        columns = [names, *estimates]
+        left = {0}
+        if bar_width >= _NARROWEST_BAR and arms[0].mean is not None:
+            axis = Axis.of_arms(arms)
+            left.add(len(columns))
+            columns.append([_ruler(axis, bar_width), *(self.bar(a, axis, bar_width) for a in arms)])
+        columns += [*counts, standings]
+        left.add(len(columns) - 1)
+        return table(list(zip(*columns, strict=True)), left)
 
     def summary(self, result: Result, footer: Sequence[str] = ()) -> str:
         """`footer` has commands and file names, which must stay in one piece to be copied."""
-        most = max(self.console.height - 9, _FEWEST_ARMS) if self.console else None
+        wording = wording_of(result)
+        most = max(self.console.height - _LINES_AROUND_ARMS, _FEWEST_ARMS) if self.console else None
         return self.render(
             [
-                text(wording.headline(result), "bold"),
+                text(wording.headline(), "bold"),
                 text(""),
                 *self.standings(result, most),
                 text(""),
-                text(wording.cost(result)),
+                text(wording.cost()),
                 *(text(note, "yellow") for note in result.notes),
                 *(text(line, wrap=False) for line in footer),
             ]
@@ -154,22 +182,60 @@ def text(words: str, style: str = "", wrap: bool = True) -> Text:
     return Text(plain(words), style, no_wrap=not wrap)
 
 
+def table(rows: Sequence[Sequence[str]], left: Container[int] = (0,)) -> list[str]:
+    """Lines of aligned columns: those numbered in `left` to the left, the others to the right.
+
+    No cell is wrapped or cut, and none may hold a line break.
+    """
+    from rich.table import Table
+    from rich.text import Text
+
+    columns = list(zip(*rows, strict=True))
+    widths = [_widest(column) for column in columns]
+    grid = Table.grid(padding=(0, _COLUMN_GAP, 0, 0), pad_edge=True)
+    for number, width in enumerate(widths):
+        grid.add_column(justify="left" if number in left else "right", width=width, no_wrap=True)
+    # Rich's time goes by the cell, so each column is one cell of many lines.
+    grid.add_row(*(Text("\n".join(column)) for column in columns))
+    console = console_on(io.StringIO())
+    options = console.options.update_width(sum(widths) + _COLUMN_GAP * len(widths))
+    lines = console.render_lines(grid, options, pad=False)
+    return ["".join(segment.text for segment in line).rstrip() for line in lines]
+
+
+def _widest(cells: Iterable[str]) -> int:
+    """In a terminal's cells, of which some characters take two."""
+    from rich.cells import cell_len
+
+    return max(map(cell_len, cells))
+
+
+def _backwards(names: list[str]) -> list[str]:
+    return [name[::-1] for name in names]
+
+
 def _ruler(axis: Axis, width: int) -> str:
     """Round values, each centred over its cell; or if two do not fit, the ends of the axis."""
     for most in range(max(width // 8, 2), 9):
         ruler = ""
         for place, label in axis.ticks(most):
             start = round(place * (width - 1)) - len(label) // 2
-            if (len(ruler) + 2 if ruler else 0) <= start <= width - len(label):
+            earliest = len(ruler) + 2 if ruler else 0
+            if earliest <= start <= width - len(label):
                 ruler = ruler.ljust(start) + label
         if len(ruler.split()) > 1:
             return ruler.ljust(width)
-    low, high = (wording.figure(end, (axis.high - axis.low) / 2, axis.high) for end in axis)
+    low, high = (figure(end, (axis.high - axis.low) / 2, axis.high) for end in axis)
     return low + high.rjust(width - len(low)) if len(low + high) < width else " " * width
 
 
-def _the_rest(result: Result, hidden: list[Arm]) -> str:
-    states = Counter(wording.standing(result, arm) for arm in hidden)
-    parts = ", ".join(f"{count:,} {state}" for state, count in states.items() if state)
-    where = "" if result.reason == "running" else "; --json and --report have all"
-    return f"and {len(hidden):,} more{parts and f' ({parts})'}{where}"
+def _count_hidden(wording: ResultWording[Any], hidden: list[Arm]) -> str:
+    """The line that stands for the arms that did not fit."""
+    line = f"and {len(hidden):,} more"
+    standings = Counter(wording.standing(arm) for arm in hidden)
+    counts = [f"{count:,} {standing}" for standing, count in standings.items() if standing]
+    if counts:
+        line += f" ({', '.join(counts)})"
+    if wording.result.reason != "running":
+        line += "; --json and --report have all"
+    return line

@@ -1,42 +1,37 @@
-"""Results in words, for the terminal and the report alike."""
+"""Text, numbers and lists as people read them. Sentences about a result are in `kinds`."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
-from functools import partial
+import struct
 
-import numpy as np
+from fewbits.results import Result
 
-from fewbits.results import Arm, Outcome, Result, Verdict
-
-UNFINISHED = "unfinished"  # the reason, for a journal that has no last line
-_ENDINGS = {
-    "max_pulls": "--max-pulls was reached",
-    "max_seconds": "--max-seconds was reached",
-    "max_bytes": "--max-bytes was reached",
-    "recording ended": "the recording ran out",
-    "interrupted": "the run was interrupted",
-    "board lost": "the board was lost",
-    "journal failed": "the journal could not be written",
-    "arms not judged": "not every arm could be judged",
-    "outside range": "the readings lie outside --range",
-    "largest group": "the next round would pass the limit on a group's size",
-    "no arm on offer": "no arm was on offer",
-    UNFINISHED: "the journal ends before the run does",
-}
+UNFINISHED = "unfinished"  # stands for the stop reason, where a journal has no last line
 _MOST_DIGITS = 10
+_FLOAT32_DIGITS = 9  # enough to tell any two float32 values apart
+_FLOAT32_LIMIT = 1e38
 _LONGEST_LIST = 120  # characters
-_STATES = ("in", "out", "not judged")
+_LONGEST_HEADING = 12  # characters
+# The seconds below which a unit is used, the unit's length in seconds, and its name.
+_TIME_UNITS = (
+    (0.0009995, 1e-6, "µs"),
+    (0.9995, 1e-3, "ms"),
+    (120, 1, "s"),
+    (7200, 60, "min"),
+    (360_000, 3600, "h"),
+)
 
 
 def plain(text: str) -> str:
-    """Users' text, with anything that a terminal would obey written out."""
+    """Users' text, with any character that a terminal would obey written as an escape."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def figure(value: float | None, resolution: float | None = None, like: float | None = None) -> str:
-    """With the digits that show two of `resolution`'s, or else with those of a float32.
+    """A number, down to the second digit of `resolution`, or else as precise as a float32.
 
     Very small and very large figures take the power of ten that suits `like`, so that a column
     of them can be compared by eye.
@@ -45,72 +40,67 @@ def figure(value: float | None, resolution: float | None = None, like: float | N
         return "-"
     size = abs(value if like is None else like)
     if resolution and max(abs(value), size) < resolution * 10**_MOST_DIGITS < math.inf:
-        decimals, power = 1 - _power(resolution), 0
+        decimals, power = 1 - exponent(resolution), 0
         if not -6 <= decimals <= 6:
-            power = 3 * (_power(max(size, resolution)) // 3)
+            power = 3 * (exponent(max(size, resolution)) // 3)
         decimals = max(decimals + power, 0)
-        shown = round(value / 10.0**power, decimals) + 0.0  # never -0
-        return f"{shown:,.{decimals}f}" + (f"e{power}" if power else "")
-    return f"{float(str(np.float32(value))) if abs(value) < 1e38 else value:,.9g}"
+        shown = round(value / 10.0**power, decimals) + 0.0  # adding 0.0 turns -0.0 into 0.0
+        suffix = f"e{power}" if power else ""
+        return f"{shown:,.{decimals}f}{suffix}"
+    if abs(value) < _FLOAT32_LIMIT:
+        value = _shortest_as_float32(value)
+    return f"{value:,.{_FLOAT32_DIGITS}g}"
 
 
-def _power(value: float) -> int:
+def _shortest_as_float32(value: float) -> float:
+    """The number with the fewest digits that is the same float32: 0.3 for 0.30000001192."""
+
+    def as_float32(number: float) -> float:
+        return float(struct.unpack("f", struct.pack("f", number))[0])
+
+    exact = as_float32(value)
+    for digits in range(1, _FLOAT32_DIGITS):
+        rounded = float(f"{exact:.{digits}g}")
+        if as_float32(rounded) == exact:
+            return rounded
+    return exact
+
+
+def exponent(value: float) -> int:
+    """The power of ten of a positive number's first digit."""
     return math.floor(math.log10(value))
 
 
-def margin(arm: Arm) -> float | None:
-    """How far the arm's interval reaches from its mean."""
-    if arm.mean is None or arm.low is None or arm.high is None:
-        return None
-    return max(arm.high - arm.mean, arm.mean - arm.low)
-
-
-def ranked(result: Result) -> list[Arm]:
-    """The leader, the other arms still in, then the rest; the better mean first."""
-    sign = 1 if result.minimize else -1
-    return sorted(
-        result.arms,
-        key=lambda arm: (
-            arm.name != result.best,
-            _STATES.index(arm.state),
-            math.inf if arm.mean is None else sign * arm.mean,
-        ),
-    )
-
-
-def digits(result: Result) -> Callable[[float | None], str]:
-    """`figure`, as precise as the leading arms were measured."""
-    arms = ranked(result)
-    resolution = min(filter(None, map(margin, arms[:2])), default=None)
-    return partial(figure, resolution=resolution, like=arms[0].mean)
-
-
-def standing(result: Result, arm: Arm) -> str:
-    if arm.name == result.best:
-        return "best" if isinstance(result, Verdict) and result.status == "decided" else "leads"
-    return "" if arm.state == "in" and isinstance(result, Outcome) else arm.state
-
-
 def duration(seconds: float) -> str:
-    units = ((0.0009995, 1e-6, "µs"), (0.9995, 1e-3, "ms"), (120, 1, "s"), (7200, 60, "min"))
-    for limit, size, unit in units:
+    """A length of time, in the unit that suits it."""
+    if not seconds:
+        return "0 s"
+    for limit, size, unit in _TIME_UNITS:
         if seconds < limit:
-            return f"{seconds / size:.3g} {unit}" if seconds else "0 s"
-    return f"{seconds / 3600:.3g} h" if seconds < 360_000 else f"{seconds / 86400:,.1f} days"
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds / 86400:,.1f} days"
 
 
 def share(part: float, whole: float) -> str:
     """A percentage that is 0 or 100 only if it is exactly so."""
     text = f"{part / whole if whole else 0:.1%}"
-    return {"0.0%": "<0.1%", "100.0%": ">99.9%"}.get(text, text) if 0 < part < whole else text
+    if 0 < part < whole:
+        return {"0.0%": "<0.1%", "100.0%": ">99.9%"}.get(text, text)
+    return text
 
 
 def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+    """A count with its noun: "1 arm", "1,200 arms"."""
+    return f"{count:,} {noun(count, thing)}"
+
+
+def noun(count: int, thing: str) -> str:
+    """The singular or the plural, as `count` needs."""
+    return thing if count == 1 else f"{thing}s"
 
 
 def listed(names: list[str], most: int = 8) -> str:
-    """Fewer than `most`, if the names are long."""
+    """The first `most` names, or fewer if they are long, and how many more there are."""
     while most > 2 and len(", ".join(names[:most])) > _LONGEST_LIST:
         most -= 1
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
@@ -118,72 +108,12 @@ def listed(names: list[str], most: int = 8) -> str:
 
 
 def heading(unit: str) -> str:
-    """For a column of means."""
-    return plain(unit) if 0 < len(plain(unit)) <= 12 else "mean"
-
-
-def _just_above(value: float) -> str:
-    """The next number of two digits."""
-    step = 10.0 ** (_power(value) - 1) if value else 1e-30
-    return f"{(math.floor(value / step * (1 + 1e-9)) + 1) * step:.2g}"
+    """The heading of a column of means: their unit, if there is one and it is short."""
+    return plain(unit) if 0 < len(plain(unit)) <= _LONGEST_HEADING else "mean"
 
 
 def headline(result: Result) -> str:
-    return " ".join(sentences(result))
+    """What a run found, in a sentence or a few."""
+    from fewbits.output.kinds import wording_of
 
-
-def sentences(result: Result) -> list[str]:
-    """The verdict or the outcome in one sentence, and then what was left open."""
-    leader = next((arm for arm in result.arms if arm.name == result.best), None)
-    ending = _ENDINGS.get(result.reason, "")
-    if leader is None:
-        if result.reason == "arms not judged":
-            return ["No arm could be judged."]
-        return [f"No arm has a mean{ending and f': {ending}'}."]
-    unit = result.unit and f" {result.unit}"
-    extreme = "lowest" if result.minimize else "highest"
-    mean = digits(result)(leader.mean) + unit
-    over = f"measured over {duration(result.seconds)}"
-    if not isinstance(result, Verdict):
-        got = f"{share(leader.pulls, result.pulls)} of {counted(result.pulls, 'pull')}"
-        among = " of the arms that work" * any(arm.state == "not judged" for arm in result.arms)
-        claim = f"has the {extreme} mean{among or ' so far'}, {mean}"
-        sentence = f"{leader.name} {claim}, and got {got}, {over}."
-        return [sentence, f"{ending.capitalize()}."] if ending else [sentence]
-    if result.status == "decided":
-        claim = f"has the {extreme} mean, {mean}"
-        if result.within:
-            slack = min(float(_just_above(result.within)), result.tolerance)
-            claim = f"is within {slack:g}{unit} of the {extreme} mean, at {mean}"
-        return [f"{leader.name} {claim} ({100 * result.confidence:.10g}% confidence, {over})."]
-    why = ending and f", because {ending}"
-    return [
-        f"Undecided{why}: {leader.name} is {extreme} so far, at {mean}, {over}.",
-        *_open_questions(result),
-    ]
-
-
-def _open_questions(verdict: Verdict) -> Iterator[str]:
-    if len(verdict.contenders) > 1:
-        yield f"Still in: {listed([arm.name for arm in ranked(verdict) if arm.state == 'in'])}."
-        if verdict.within is not None:
-            yield f"--tolerance {_just_above(verdict.within)} would settle it."
-        elif all(arm.state != "not judged" for arm in verdict.arms):
-            yield "The readings are too few, or drift too much, to say what --tolerance would do."
-
-
-def cost(result: Result) -> str:
-    link = result.link
-    parts = [
-        f"{counted(result.pulls, 'pull')} in {counted(result.rounds, 'round')}",
-        counted(link.frames_up + link.frames_down, "frame"),
-        counted(link.bytes_up + link.bytes_down, "byte")
-        + f" ({link.bytes_up:,} up, {link.bytes_down:,} down)",
-    ]
-    if link.retries:
-        parts.append(f"{link.retries:,} sent again")
-    if link.airtime:
-        parts.append(f"{duration(link.airtime)} on air")
-    if isinstance(result, Outcome) and result.regret is not None:
-        parts.append(f"regret {figure(result.regret, result.regret / 10)} {result.unit}".rstrip())
-    return ", ".join(parts) + "."
+    return wording_of(result).headline()

@@ -1,130 +1,165 @@
-"""The page's drawings, as SVG in percentages, so that they fit any width and their text stays."""
+"""The geometry of the page's drawings, which templates/macros/charts.html turns into SVG.
+
+A place runs from 0 to 1, rightwards or upwards. The SVG gives places as percentages, so a drawing
+fits any width while its text keeps its size.
+"""
 
 from __future__ import annotations
 
-import html
 import math
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fewbits.output.axis import Axis
 from fewbits.output.report.history import History
-from fewbits.output.wording import plain, ranked
 from fewbits.results import Arm
+from fewbits.stats.arrays import Floats
 
-COLOURS = 5  # arms that have a colour of their own, .c0 to .c4 in style.css
-_FAR = 10.0  # in chart heights; browsers draw larger coordinates badly
+Ticks: TypeAlias = list[tuple[float, str]]  # the place and the label of each
 
-
-def escape(words: object) -> str:
-    return html.escape(plain(str(words)))
-
-
-def _percent(place: float) -> str:
-    return f"{100 * place:.2f}%"
+COLOURED_ARMS = 5  # the arms that have a colour of their own, .c0 to .c4 in style.css
+_FARTHEST = 10.0  # in chart heights; browsers draw larger coordinates badly
+_VIEW_BOX = 1000  # the width and height of the box that lines and bands are drawn in
+_LONGEST_LABEL = 5  # characters; with longer ones, a ruler has only its first and last tick
 
 
-def ruler(axis: Axis) -> str:
-    labels = []
-    for place, label in _ticks(axis):
-        anchor = "start" if place < 0.05 else "end" if place > 0.95 else "middle"
-        labels.append(f'<text x="{_percent(place)}" y="12" text-anchor="{anchor}">{label}</text>')
-    return f'<svg class="ruler" aria-hidden="true">{"".join(labels)}</svg>'
+class IntervalBar(NamedTuple):
+    """The places of one arm's mean and of its interval's ends, where the arm has them.
+
+    is_cut: the interval runs off the axis, and `ends` are cut to fit.
+    """
+
+    mean: float | None
+    ends: tuple[float, float] | None
+    is_cut: bool
 
 
-def _ticks(axis: Axis) -> list[tuple[float, str]]:
+class Curve(NamedTuple):
+    """One arm's mean over the run.
+
+    points, band: the line, and the outline of the interval around it, as SVG lists points.
+    end: the places, across and up, of the dot where the line ends.
+    has_left: the arm left the run there.
+    """
+
+    name: str
+    colour: str
+    points: str
+    band: str | None
+    end: tuple[float, float]
+    has_left: bool
+
+
+class LineChart(NamedTuple):
+    """Curves on two axes. The first curve is drawn on top."""
+
+    x_ticks: Ticks
+    y_ticks: Ticks
+    curves: list[Curve]
+
+    @property
+    def longest_y_label(self) -> int:
+        return max((len(label) for _, label in self.y_ticks), default=0)
+
+
+def colour_of(rank: int) -> str:
+    """The class in style.css for the arm at this rank, where the leader's is 0."""
+    return f"c{rank}" if rank < COLOURED_ARMS else "rest"
+
+
+def bar_ticks(axis: Axis) -> Ticks:
+    """The ticks of the ruler above a column of interval bars."""
     ticks = axis.ticks(5)
-    return ticks if all(len(label) < 6 for _, label in ticks) else ticks[:: max(len(ticks) - 1, 1)]
+    if len(ticks) > 2 and any(len(label) > _LONGEST_LABEL for _, label in ticks):
+        return [ticks[0], ticks[-1]]
+    return ticks
 
 
-def _upright(place: float) -> str:
-    x = _percent(place)
-    return f'<line class="grid" x1="{x}" x2="{x}" y2="100%"/>'
+def interval_bar(arm: Arm, axis: Axis) -> IntervalBar:
+    mean = None if arm.mean is None else axis.place(arm.mean)
+    if arm.low is None or arm.high is None:
+        return IntervalBar(mean, ends=None, is_cut=False)
+    low, high = axis.place(arm.low), axis.place(arm.high)
+    return IntervalBar(mean, ends=(max(low, 0), min(high, 1)), is_cut=low < 0 or high > 1)
 
 
-def interval(arm: Arm, axis: Axis) -> str:
-    """One row's bar. An interval that runs off the axis is drawn thin."""
-    parts = [_upright(place) for place, _ in _ticks(axis)]
-    if arm.low is not None and arm.high is not None:
-        low, high = axis.place(arm.low), axis.place(arm.high)
-        kind = "span" if low >= 0 and high <= 1 else "span cut"
-        ends = f'x1="{_percent(max(low, 0))}" x2="{_percent(min(high, 1))}"'
-        parts.append(f'<line class="{kind}" {ends} y1="50%" y2="50%"/>')
-    if arm.mean is not None:
-        parts.append(f'<circle cx="{_percent(axis.place(arm.mean))}" cy="50%" r="3.5"/>')
-    return f'<svg class="bar" aria-hidden="true">{"".join(parts)}</svg>'
-
-
-def _pull_ticks(axis: Axis, logarithmic: bool) -> list[tuple[float, str]]:
-    if not logarithmic:
-        return axis.ticks(4)
-    if axis.high - axis.low < 0.7:
-        ticks = Axis(10**axis.low, 10**axis.high).ticks(4)
-        values = [float(label.replace(",", "")) for _, label in ticks]
-    else:
-        factors = (1, 2, 5) if axis.high - axis.low < 2 else (1,)
-        values = [f * 10**power for power in range(math.ceil(axis.high) + 1) for f in factors]
-    places = [
-        (axis.place(math.log10(value)), f"{value:,.0f}") for value in values if value % 1 == 0
-    ]
-    places = [(place, label) for place, label in places if 0 <= place <= 1]
-    return places[:: 1 + len(places) // 7]
-
-
-def _points(pairs: Iterable[tuple[float, float]]) -> str:
-    return " ".join(f"{1000 * x:.0f},{1000 * min(max(1 - y, -_FAR), _FAR):.0f}" for x, y in pairs)
-
-
-def estimates(history: History, arms: Sequence[Arm], bands: bool) -> str:
-    """Each arm's mean against the run's pulls, up to where it left. The first arm is on top."""
-    columns = {arm.name: i for i, arm in enumerate(history.result.arms)}
+def estimates(
+    history: History, ranked: Sequence[Arm], drawn: Sequence[Arm], with_bands: bool
+) -> LineChart:
+    """The mean of each `drawn` arm against the run's pulls, up to where the arm left."""
+    column_of = {arm.name: column for column, arm in enumerate(history.result.arms)}
+    rank_of = {arm.name: rank for rank, arm in enumerate(ranked)}
+    columns = [column_of[arm.name] for arm in drawn]
+    # These two have a row for each moment, and a column for each drawn arm.
+    means = np.array([moment.means for moment in history.moments])[:, columns]
+    widths = np.array([moment.widths for moment in history.moments])[:, columns]
     pulls = np.array([moment.pulls for moment in history.moments])
-    means = np.array([moment.means for moment in history.moments])
-    widths = np.array([moment.widths for moment in history.moments])
-    across = Axis.over([history.position(n) for n in pulls], 0.03)
-    xs = np.array([across.place(history.position(n)) for n in pulls])
-    settled = np.s_[len(means) // 3 :, [columns[arm.name] for arm in arms]]
-    seen = means[settled].ravel()
-    if bands:
-        leader, reach = means[settled][:, 0], widths[settled][:, 0]
-        seen = np.hstack([seen, leader - reach, leader + reach, Axis.of_arms(arms)])
-    up = Axis.over(seen[np.isfinite(seen)].tolist(), 0.15 if bands else 0.06)
-    shapes: list[str] = []
-    marks = []
-    ranks = {arm.name: rank for rank, arm in enumerate(ranked(history.result))}
-    for arm in reversed(arms):
-        rank = ranks[arm.name]
-        mean, width = means[:, columns[arm.name]], widths[:, columns[arm.name]]
-        left = history.exits.get(arm.name)
-        shown = np.isfinite(mean) & (pulls <= (left.pulls if left else np.inf))
-        if not shown.any():
+
+    x_axis = Axis.over([history.position(n) for n in pulls], padding=0.03)
+    y_axis = _mean_axis(means, widths, drawn, with_bands)
+    xs = np.array([x_axis.place(history.position(n)) for n in pulls])
+
+    def places(values: Floats, kept: NDArray[np.bool_]) -> list[tuple[float, float]]:
+        return list(zip(xs[kept], map(y_axis.place, values[kept]), strict=True))
+
+    curves = []
+    for arm, mean, width in zip(drawn, means.T, widths.T, strict=True):
+        departure = history.exits.get(arm.name)
+        has_mean = np.isfinite(mean) & (pulls <= (departure.pulls if departure else np.inf))
+        if not has_mean.any():
             continue
-        kind, title = f"c{rank}" if rank < COLOURS else "rest", f"<title>{escape(arm.name)}</title>"
-        if bands and (known := shown & np.isfinite(width)).any():
-            lower = zip(xs[known], map(up.place, (mean - width)[known]), strict=True)
-            upper = zip(xs[known], map(up.place, (mean + width)[known]), strict=True)
-            outline = _points([*lower, *reversed([*upper])])
-            shapes.insert(0, f'<polygon class="{kind}" points="{outline}"/>')
-        line = list(zip(xs[shown], map(up.place, mean[shown]), strict=True))
-        shapes.append(f'<polyline class="{kind}" points="{_points(line)}">{title}</polyline>')
-        x, y = line[-1]
-        radius = 4 if rank < COLOURS else 3
-        mark = f'cx="{_percent(x)}" cy="{_percent(1 - min(max(y, 0), 1))}" r="{radius}"'
-        marks.append(f'<circle class="{kind}{" left" * bool(left)}" {mark}>{title}</circle>')
-    frame = []
-    levels = up.ticks(6)
-    for place, label in levels:
-        level = _percent(1 - place)
-        frame.append(f'<line class="grid" x2="100%" y1="{level}" y2="{level}"/>')
-        frame.append(f'<text x="-8" y="{level}" dy="4" text-anchor="end">{label}</text>')
-    for place, label in _pull_ticks(across, history.logarithmic):
-        where = f'x="{_percent(place)}" y="100%" dy="18"'
-        frame.append(f'{_upright(place)}<text {where} text-anchor="middle">{label}</text>')
-    indent = max((len(label) for _, label in levels), default=0)
-    return (
-        f'<div class="chart" style="padding-left:{indent + 1.5}ch">'
-        f'<svg role="img" aria-label="The estimates against the pulls">{"".join(frame)}'
-        f'<svg viewBox="0 0 1000 1000" preserveAspectRatio="none">{"".join(shapes)}</svg>'
-        f"{''.join(marks)}</svg></div>"
-    )
+        has_interval = has_mean & np.isfinite(width)
+        band = None
+        if with_bands and has_interval.any():
+            lower, upper = places(mean - width, has_interval), places(mean + width, has_interval)
+            band = _svg_points([*lower, *reversed(upper)])
+        line = places(mean, has_mean)
+        last_x, last_y = line[-1]
+        curves.append(
+            Curve(
+                name=arm.name,
+                colour=colour_of(rank_of[arm.name]),
+                points=_svg_points(line),
+                band=band,
+                end=(last_x, min(max(last_y, 0), 1)),
+                has_left=departure is not None,
+            )
+        )
+    x_ticks = _logarithmic_ticks(x_axis) if history.logarithmic else x_axis.ticks(4)
+    return LineChart(x_ticks, y_axis.ticks(6), curves)
+
+
+def _mean_axis(means: Floats, widths: Floats, arms: Sequence[Arm], with_bands: bool) -> Axis:
+    """Leaves out the first third of the run, whose wild estimates would flatten the rest."""
+    start = len(means) // 3
+    values = means[start:].ravel()
+    if with_bands:
+        leader, reach = means[start:, 0], widths[start:, 0]
+        values = np.hstack([values, leader - reach, leader + reach, Axis.of_arms(arms)])
+    return Axis.over(values[np.isfinite(values)].tolist(), padding=0.15 if with_bands else 0.06)
+
+
+def _logarithmic_ticks(axis: Axis) -> Ticks:
+    """Round numbers of pulls, on an axis whose ends are logarithms."""
+    decades = axis.high - axis.low
+    if decades < 0.7:
+        evenly_spaced = Axis(10**axis.low, 10**axis.high).ticks(4)
+        values = [float(label.replace(",", "")) for _, label in evenly_spaced]
+    else:
+        factors = (1, 2, 5) if decades < 2 else (1,)
+        values = [f * 10**power for power in range(math.ceil(axis.high) + 1) for f in factors]
+    ticks = [(axis.place(math.log10(value)), f"{value:,.0f}") for value in values if value % 1 == 0]
+    ticks = [(place, label) for place, label in ticks if 0 <= place <= 1]
+    stride = 1 + len(ticks) // 7
+    return ticks[::stride]
+
+
+def _svg_points(places: Iterable[tuple[float, float]]) -> str:
+    points = []
+    for x, y in places:
+        from_top = min(max(1 - y, -_FARTHEST), _FARTHEST)
+        points.append(f"{_VIEW_BOX * x:.0f},{_VIEW_BOX * from_top:.0f}")
+    return " ".join(points)

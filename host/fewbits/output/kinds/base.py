@@ -1,0 +1,125 @@
+"""What is said of a result, whatever its kind."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, Generic, TypeVar
+
+from fewbits.output.wording import UNFINISHED, counted, duration, figure
+from fewbits.results import Arm, Result
+
+ResultT = TypeVar("ResultT", bound=Result)
+
+# The stop reasons that need explaining, each as a clause.
+_ENDINGS: dict[str, str] = {
+    "max_pulls": "--max-pulls was reached",
+    "max_seconds": "--max-seconds was reached",
+    "max_bytes": "--max-bytes was reached",
+    "recording ended": "the recording ran out",
+    "interrupted": "the run was interrupted",
+    "board lost": "the board was lost",
+    "journal failed": "the journal could not be written",
+    "arms not judged": "not every arm could be judged",
+    "outside range": "the readings lie outside --range",
+    "largest group": "the next round would pass the limit on a group's size",
+    "no arm on offer": "no arm was on offer",
+    UNFINISHED: "the journal ends before the run does",
+}
+_STATE_ORDER = ("in", "out", "not judged")
+
+
+def margin(arm: Arm) -> float | None:
+    """How far the arm's interval reaches from its mean."""
+    if arm.mean is None or arm.low is None or arm.high is None:
+        return None
+    return max(arm.high - arm.mean, arm.mean - arm.low)
+
+
+class ResultWording(ABC, Generic[ResultT]):
+    """One result in words, for the terminal and the page alike. Each kind has a subclass.
+
+    ranked: the leader, the other arms still in, then the rest; the better mean first.
+    ending: why the run stopped, as a clause. It is empty if the run did what it was asked to.
+    extreme: "highest" or "lowest", whichever is better.
+    """
+
+    def __init__(self, result: ResultT) -> None:
+        self.result = result
+        self.ranked = sorted(result.arms, key=self._rank)
+        self.ending = _ENDINGS.get(result.reason, "")
+        self.extreme = "lowest" if result.minimize else "highest"
+        margins = [margin(arm) for arm in self.ranked[:2]]
+        self._resolution = min((each for each in margins if each), default=None)
+
+    @abstractmethod
+    def status(self) -> str:
+        """One word for the whole result, which the page shows as a badge."""
+
+    @abstractmethod
+    def standing(self, arm: Arm) -> str:
+        """Where an arm stands, in a word or two."""
+
+    @abstractmethod
+    def explain_intervals(self, options: Mapping[str, Any]) -> str:
+        """What the arms' intervals mean, in a run that had these options."""
+
+    @abstractmethod
+    def _findings(self, leader: Arm) -> list[str]:
+        """The `sentences` of a result that has a leading arm."""
+
+    def standing_on_page(self, arm: Arm) -> str:
+        """Where an arm that never left the run stands, as the page's table puts it."""
+        return self.standing(arm)
+
+    def sentences(self) -> list[str]:
+        """What the run found in one sentence, and then what it left open."""
+        for arm in self.ranked:
+            if arm.name == self.result.best:
+                return self._findings(arm)
+        if self.result.reason == "arms not judged":
+            return ["No arm could be judged."]
+        if self.ending:
+            return [f"No arm has a mean: {self.ending}."]
+        return ["No arm has a mean."]
+
+    def headline(self) -> str:
+        return " ".join(self.sentences())
+
+    def cost(self) -> str:
+        """What the run spent, in one sentence."""
+        return ", ".join(self._costs()) + "."
+
+    def figure(self, value: float | None) -> str:
+        """A mean or a margin, as precise as the two leading arms were measured."""
+        return figure(value, self._resolution, like=self.ranked[0].mean)
+
+    def _rank(self, arm: Arm) -> tuple[bool, int, float]:
+        """A sort key, which is lower for a better arm."""
+        sign = 1 if self.result.minimize else -1
+        mean = math.inf if arm.mean is None else sign * arm.mean
+        return arm.name != self.result.best, _STATE_ORDER.index(arm.state), mean
+
+    def _costs(self) -> list[str]:
+        result, link = self.result, self.result.link
+        total = counted(link.bytes_up + link.bytes_down, "byte")
+        costs = [
+            f"{counted(result.pulls, 'pull')} in {counted(result.rounds, 'round')}",
+            counted(link.frames_up + link.frames_down, "frame"),
+            f"{total} ({link.bytes_up:,} up, {link.bytes_down:,} down)",
+        ]
+        if link.retries:
+            costs.append(f"{link.retries:,} sent again")
+        if link.airtime:
+            costs.append(f"{duration(link.airtime)} on air")
+        return costs
+
+    def _with_unit(self, number: str) -> str:
+        return f"{number} {self.result.unit}" if self.result.unit else number
+
+    def _measured_over(self) -> str:
+        return f"measured over {duration(self.result.seconds)}"
+
+    def _some_arm_not_judged(self) -> bool:
+        return any(arm.state == "not judged" for arm in self.result.arms)

@@ -1,0 +1,71 @@
+"""The verdict of `best` in words."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from fewbits.output.kinds.base import ResultWording
+from fewbits.output.wording import exponent, listed
+from fewbits.results import Arm, Verdict
+
+
+class VerdictWording(ResultWording[Verdict]):
+    """The wording of a verdict: which arm is best and how surely, or what is still open."""
+
+    def status(self) -> str:
+        return self.result.status
+
+    def standing(self, arm: Arm) -> str:
+        if arm.name != self.result.best:
+            return arm.state
+        return "best" if self.result.status == "decided" else "leads"
+
+    def explain_intervals(self, options: Mapping[str, Any]) -> str:
+        return (
+            "Each bar is the interval of that arm's own mean. Bars may overlap in a decided run, "
+            "because the verdict rests on the differences between arms."
+        )
+
+    def _findings(self, leader: Arm) -> list[str]:
+        mean = self._with_unit(self.figure(leader.mean))
+        if self.result.status == "decided":
+            return [self._decided(leader.name, mean)]
+        return [self._undecided(leader.name, mean), *self._open_questions()]
+
+    def _decided(self, name: str, mean: str) -> str:
+        verdict = self.result
+        if verdict.within:
+            slack = min(_just_above(verdict.within), verdict.tolerance)
+            distance = self._with_unit(f"{slack:g}")
+            claim = f"is within {distance} of the {self.extreme} mean, at {mean}"
+        else:
+            claim = f"has the {self.extreme} mean, {mean}"
+        confidence = f"{100 * verdict.confidence:.10g}% confidence"
+        return f"{name} {claim} ({confidence}, {self._measured_over()})."
+
+    def _undecided(self, name: str, mean: str) -> str:
+        opening = f"Undecided, because {self.ending}" if self.ending else "Undecided"
+        return f"{opening}: {name} is {self.extreme} so far, at {mean}, {self._measured_over()}."
+
+    def _open_questions(self) -> list[str]:
+        verdict = self.result
+        if len(verdict.contenders) <= 1:
+            return []
+        still_in = [arm.name for arm in self.ranked if arm.state == "in"]
+        sentences = [f"Still in: {listed(still_in)}."]
+        if verdict.within is not None:
+            sentences.append(f"--tolerance {_just_above(verdict.within):.2g} would settle it.")
+        elif not self._some_arm_not_judged():
+            sentences.append(
+                "The readings are too few, or drift too much, to say what --tolerance would do."
+            )
+        return sentences
+
+
+def _just_above(value: float) -> float:
+    """The next larger number that has two significant digits."""
+    step = 10.0 ** (exponent(value) - 1) if value else 1e-30
+    steps = math.floor(value / step * (1 + 1e-9))  # the division may fall just short of a whole
+    return float(f"{(steps + 1) * step:.2g}")
