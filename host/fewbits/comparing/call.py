@@ -15,17 +15,22 @@ import numpy as np
 
 from fewbits.boards.connecting import Source
 from fewbits.comparing import presets, problems
-from fewbits.comparing.results import Comparison, summarise
+from fewbits.comparing.averaging import summarise
+from fewbits.comparing.comparison import Comparison
 from fewbits.comparing.study import Goal, Keywords, Study
 from fewbits.comparing.trial import Trials, try_all
-from fewbits.comparing.workers import solve, undisturbed
+from fewbits.comparing.workers import own_random_state, try_problems
 from fewbits.emulation.emulator import Radio
 from fewbits.errors import flag, require
 
-_MOST = {"runs": 100_000, "jobs": 1024, "pulls": 10**9, "seed": 2**63}
-_FOR_RUN = {"pulls", "policy", "features"}
-_FOR_ALL = ("confidence", "tolerance", "max_pulls", "sigma", "range", "minimize", "arms", *_FOR_RUN)
-_REHEARSAL = 8  # pulls
+_WHOLE_NUMBER_LIMITS = {
+    "runs": (1, 100_000),
+    "jobs": (1, 1024),
+    "pulls": (1, 10**9),
+    "seed": (0, 2**63),
+}
+_ONLY_FOR_RUN = {"pulls", "policy", "features"}
+_REHEARSAL_PULLS = 8
 
 
 def compare(
@@ -64,13 +69,26 @@ def compare(
     progress: gets the number of finished problems, and the number of all.
     docs/compare.md describes every keyword.
     """
-    given = {name: value for name, value in locals().items() if value is not None}
-    options = {name: value for name, value in given.items() if name in _FOR_ALL}
-    _check(given)
-    codecs = codec if isinstance(codec, (list, tuple)) else [codec] * (codec is not None)
-    with undisturbed():
-        study = _study(preset, replay, sensor, demo, goal, options, layout).given(options)
-        study = study.choose(methods, add or {}, [*map(_absolute, codecs)])
+    for_all_methods = _without_none(
+        confidence=confidence,
+        tolerance=tolerance,
+        max_pulls=max_pulls,
+        pulls=pulls,
+        policy=policy,
+        features=features,
+        sigma=sigma,
+        range=range,
+        minimize=minimize,
+        arms=arms,
+    )
+    for_comparison = _without_none(
+        goal=goal, methods=methods, runs=runs, seed=seed, jobs=jobs, scheduler=scheduler
+    )
+    _check(for_all_methods | for_comparison)
+    with own_random_state():
+        study = _study(preset, replay, sensor, demo, goal, for_all_methods, layout)
+        study = study.with_options(for_all_methods)
+        study = study.with_methods(methods, add or {}, _codecs(codec))
         study = replace(study, runs=int(runs or study.runs))
         seeds = np.random.SeedSequence(int(seed)).generate_state(study.runs).tolist()
         _rehearse(study, seeds[0])
@@ -79,7 +97,7 @@ def compare(
     report = progress or (lambda *_: None)
     try:
         report(0, study.runs)
-        with closing(solve(study, seeds, jobs, scheduler)) as solved:
+        with closing(try_problems(study, seeds, jobs, scheduler)) as solved:
             for trials in solved:
                 done.append(trials)
                 report(len(done), study.runs)
@@ -89,9 +107,13 @@ def compare(
     return summarise(study, done, int(seed))
 
 
+def _without_none(**keywords: Any) -> dict[str, Any]:
+    return {name: value for name, value in keywords.items() if value is not None}
+
+
 def _check(given: Keywords) -> None:
-    for name, most in _MOST.items():
-        least, value = int(name != "seed"), given.get(name, 1)
+    for name, (least, most) in _WHOLE_NUMBER_LIMITS.items():
+        value = given.get(name, least)
         require(
             isinstance(value, Integral) and least <= int(value) <= most,
             f"{flag(name)} must be a whole number from {least} to {most:,}, not {value!r}.",
@@ -105,8 +127,16 @@ def _check(given: Keywords) -> None:
     )
 
 
+def _codecs(given: Any) -> list[Any]:
+    """The user's codecs as a list, whether there were none, one or several."""
+    if given is None:
+        return []
+    several = given if isinstance(given, (list, tuple)) else [given]
+    return [_absolute(codec) for codec in several]
+
+
 def _absolute(given: Any) -> Any:
-    """Workers may have another working folder."""
+    """A file's full path, since workers may have another working folder. Objects pass through."""
     is_file = isinstance(given, os.PathLike) or str(given).endswith(".py")
     return str(Path(given).absolute()) if is_file else given
 
@@ -133,7 +163,7 @@ def _study(
         for name in ("minimize", "arms", "features"):
             require(name not in options, f"A preset has its own arms. Leave out {flag(name)}.")
         return study
-    goal = goal or ("run" if options.keys() & _FOR_RUN else "best")
+    goal = goal or ("run" if options.keys() & _ONLY_FOR_RUN else "best")
     if replay is not None:
         readings = replay if isinstance(replay, Mapping) else source.recording()
         return presets.for_recording(readings, source.loop, goal, options)
@@ -152,4 +182,4 @@ def _study(
 def _rehearse(study: Study, seed: int) -> None:
     """A few pulls by each method, so that a wrong option shows before the long wait."""
     budget = "pulls" if study.goal == "run" else "max_pulls"
-    try_all(replace(study, shared={**study.shared, budget: _REHEARSAL}, deltas=()), seed)
+    try_all(replace(study, shared={**study.shared, budget: _REHEARSAL_PULLS}, deltas=()), seed)

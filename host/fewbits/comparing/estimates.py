@@ -15,7 +15,7 @@ _TAIL = 0.025
 
 @dataclass(frozen=True)
 class Estimate:
-    """`low` and `high` are None where there is no interval."""
+    """A figure and its 95% interval. `low` and `high` are None where there is no interval."""
 
     value: float
     low: float | None = None
@@ -50,7 +50,7 @@ def largest(values: Floats) -> Estimate:
 
 
 def ratio(ours: Floats, theirs: Floats, geometric: bool) -> Estimate | None:
-    """Of two averages over the same problems. Pairing cancels what the problems have in common."""
+    """One average over another. Both are of the same problems, so what those share cancels."""
     if geometric:
         return geometric_mean(ours / theirs) if theirs.all() else None
     top, bottom = float(ours.mean()), float(theirs.mean())
@@ -60,7 +60,7 @@ def ratio(ours: Floats, theirs: Floats, geometric: bool) -> Estimate | None:
 
 
 def share(count: int, total: int) -> Estimate:
-    """With Clopper and Pearson's interval."""
+    """The fraction `count / total`, with Clopper and Pearson's interval."""
     from scipy.special import betaincinv
 
     low = float(betaincinv(count, total - count + 1, _TAIL)) if count else 0.0

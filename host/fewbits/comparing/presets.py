@@ -22,13 +22,13 @@ from fewbits.stats.arrays import Floats
 
 _LOCKSTEP: Keywords = {"lockstep": True}
 _QUBAN: Keywords = {**_LOCKSTEP, "codec": "quban"}
-_SQ: Keywords = {"sq4-lockstep": {**_LOCKSTEP, "codec": "sq", "bits": 4}}
-_EXACT = "float32-lockstep"
-_UNCODED: Keywords = {_EXACT: {**_LOCKSTEP, "codec": "float"}}
-_EVERY, _ROUNDS = "dither-every-reading", "dither-means"
-_OURS: Keywords = {_EVERY: {"every_reading": True}, _ROUNDS: {}}
-_FIVE = f"at least {problems.TOP_GAP} apart at the top"
-_OVER_ICQ = (
+_SQ4: Keywords = {"sq4-lockstep": {**_LOCKSTEP, "codec": "sq", "bits": 4}}
+_FLOAT_LOCKSTEP = "float32-lockstep"
+_UNCODED: Keywords = {_FLOAT_LOCKSTEP: {**_LOCKSTEP, "codec": "float"}}
+_EVERY_READING, _GROUP_MEANS = "dither-every-reading", "dither-means"
+_DITHERED: Keywords = {_EVERY_READING: {"every_reading": True}, _GROUP_MEANS: {}}
+_ABOUT_THE_GAP = f"at least {problems.TOP_GAP} apart at the top"
+_TARGETS_AGAINST_ICQ = (
     Target("pulls", "race", "icq-B3", 1 / 12),
     Target("payload_bits", "race", "icq-B3", 0.45),
 )
@@ -42,15 +42,15 @@ def _quban(*steps: float) -> Keywords:
     return {f"quban-eps{step:g}": {"method": "quban", "step": step} for step in steps}
 
 
-def _centres(*centres: str) -> Keywords:
+def _quban_centres(*centres: str) -> Keywords:
     return {f"quban-{centre}": {**_QUBAN, "centre": centre} for centre in centres}
 
 
-def _plain(*methods: str) -> Keywords:
+def _without_options(*methods: str) -> Keywords:
     return {method: {"method": method} for method in methods}
 
 
-_TALK = Study(
+_QUBAN_TALK = Study(
     name="quban",
     about="10 Gaussian arms with σ = 1 and means from N(c, 1), c from U(−90, 90)",
     goal="run",
@@ -60,12 +60,12 @@ _TALK = Study(
     shared={"policy": "ucb", "pulls": 10_000, "sigma": 1.0, "range": WIDE},
     methods={
         **_UNCODED,
-        **_SQ,
-        **_centres("arm", "global"),
+        **_SQ4,
+        **_quban_centres("arm", "global"),
         "dither-lockstep": _LOCKSTEP,
-        **_OURS,
+        **_DITHERED,
     },
-    baseline=_EXACT,
+    baseline=_FLOAT_LOCKSTEP,
     with_codec=_LOCKSTEP,
     targets=(Target("payload_bits_per_pull", "quban-arm", None, 3.4),),
     notes=(
@@ -75,44 +75,44 @@ _TALK = Study(
 )
 _GAUSSIAN = Study(
     name="gaussian",
-    about=f"5 Gaussian arms with σ = 0.5 and means from U(0, 1), {_FIVE}",
+    about=f"5 Gaussian arms with σ = 0.5 and means from U(0, 1), {_ABOUT_THE_GAP}",
     goal="best",
     family=problems.five_gaussian,
     span=(-2.5, 3.5),
     runs=2000,
     shared={"sigma": 0.5, "range": (0.0, 1.0), "max_pulls": None},
-    methods={**_plain("se", "fedsel"), **_quban(1), **_icq(1, 2, 3, 4), "race": {}},
+    methods={**_without_options("se", "fedsel"), **_quban(1), **_icq(1, 2, 3, 4), "race": {}},
     baseline="icq-B3",
-    targets=(*_OVER_ICQ, Target("pulls", "race", BOUND, 3.3)),
+    targets=(*_TARGETS_AGAINST_ICQ, Target("pulls", "race", BOUND, 3.3)),
 )
-_TEN = replace(
-    _TALK,
+_TEN_AROUND_ZERO = replace(
+    _QUBAN_TALK,
     about="10 Gaussian arms with σ = 1 and means from N(0, 1)",
     family=problems.ten_gaussian,
     span=(-8.0, 8.0),
     notes=(),
 )
 _STUDIES = (
-    _TALK,
+    _QUBAN_TALK,
     replace(
-        _TALK,
+        _QUBAN_TALK,
         name="quban-linear",
         about="50 Gaussian arms with σ = 1 and means ⟨θ, a⟩, |θ| = 10 and |a| = 1 in 5 dimensions",
         family=problems.linear,
-        shared={**_TALK.shared, "policy": "linucb", "pulls": 5000},
-        methods={**_UNCODED, **_SQ, **_centres("arm", "global", "linear"), **_OURS},
+        shared={**_QUBAN_TALK.shared, "policy": "linucb", "pulls": 5000},
+        methods={**_UNCODED, **_SQ4, **_quban_centres("arm", "global", "linear"), **_DITHERED},
         with_codec={**_LOCKSTEP, "centre": "linear"},
         targets=(Target("payload_bits_per_pull", "quban-linear", None, 3.4),),
     ),
     replace(
-        _TALK,
+        _QUBAN_TALK,
         name="quban-downlink",
         methods={
             **_UNCODED,
-            **_SQ,
-            **_centres("arm"),
+            **_SQ4,
+            **_quban_centres("arm"),
             **{f"quban-{bits}-bits-down": {**_QUBAN, "downlink_bits": bits} for bits in (10, 4)},
-            **_OURS,
+            **_DITHERED,
         },
         targets=tuple(
             Target(metric, "quban-10-bits-down", "quban-arm")
@@ -121,16 +121,16 @@ _STUDIES = (
     ),
     Study(
         name="icq",
-        about=f"5 arms with rewards from Beta(γ, 1 − γ), γ from U(0, 1), {_FIVE}",
+        about=f"5 arms with rewards from Beta(γ, 1 − γ), γ from U(0, 1), {_ABOUT_THE_GAP}",
         goal="best",
         family=problems.five_beta,
         span=(0.0, 1.0),
         runs=500,
         shared={"range": (0.0, 1.0), "max_pulls": None},
-        methods={**_plain("se", "fedsel"), **_quban(0.5, 2), **_icq(2, 3), "race": {}},
+        methods={**_without_options("se", "fedsel"), **_quban(0.5, 2), **_icq(2, 3), "race": {}},
         baseline="icq-B3",
         deltas=(1e-5, 1e-3, 0.05, 0.3),
-        targets=_OVER_ICQ,
+        targets=_TARGETS_AGAINST_ICQ,
         notes=(
             "The talk's own confidence widths need about 30 times the pulls that its plots show: "
             "compare order and ratios with it, not values. It does not define its baselines, "
@@ -148,27 +148,30 @@ _STUDIES = (
         targets=(Target("wire_bytes", "race", FLOAT, 0.5), Target("pulls", "race", FLOAT, 1.15)),
     ),
     replace(
-        _TEN,
+        _TEN_AROUND_ZERO,
         name="every-reading",
         runs=400,
         shared={"pulls": 10_000, "sigma": 1.0},
-        methods={"quban-every-reading": {"codec": "quban", "every_reading": True}, **_OURS},
+        methods={"quban-every-reading": {"codec": "quban", "every_reading": True}, **_DITHERED},
         baseline="quban-every-reading",
         with_codec={"every_reading": True},
         targets=(
-            Target("payload_bits_per_pull", _EVERY, None, 1.55),
-            Target("payload_bits", _EVERY, "quban-every-reading"),
-            Target("worst_error", _EVERY, "quban-every-reading"),
+            Target("payload_bits_per_pull", _EVERY_READING, None, 1.55),
+            Target("payload_bits", _EVERY_READING, "quban-every-reading"),
+            Target("worst_error", _EVERY_READING, "quban-every-reading"),
         ),
     ),
     replace(
-        _TEN,
+        _TEN_AROUND_ZERO,
         name="rounds",
         runs=8,
         shared={"pulls": 100_000},
-        methods={**_UNCODED, _ROUNDS: {}},
+        methods={**_UNCODED, _GROUP_MEANS: {}},
         with_codec={},
-        targets=(Target("regret", _ROUNDS, _EXACT, 1.15), Target("rounds", _ROUNDS, None, 60)),
+        targets=(
+            Target("regret", _GROUP_MEANS, _FLOAT_LOCKSTEP, 1.15),
+            Target("rounds", _GROUP_MEANS, None, 60),
+        ),
         notes=("A ratio of regrets needs about 800 problems to settle: see --runs.",),
     ),
 )
@@ -179,7 +182,7 @@ def for_recording(readings: Mapping[str, Any], loop: bool, goal: Goal, given: Ke
     Replay(readings)  # refuses what is no recording
     columns = {str(arm): np.asarray(column, float) for arm, column in readings.items()}
     loop = loop or goal == "run"  # regrets compare only over the same number of pulls
-    family = partial(problems.recorded, columns, loop)
+    family = partial(problems.of_recording, columns, loop)
     every = np.concatenate(list(columns.values()))
     about = f"a recording of {counted(len(columns), 'arm')} and {counted(len(every), 'reading')}"
     about += ", looped" if loop else ", once round"
@@ -192,7 +195,7 @@ def for_recording(readings: Mapping[str, Any], loop: bool, goal: Goal, given: Ke
 
 
 def for_sensor(make: Callable[[int], Any], about: str, goal: Goal, given: Keywords) -> Study:
-    family = partial(problems.sensed, make)
+    family = partial(problems.of_sensor, make)
     sensor = family(0).sensor()
     with emulate(sensor, paced=False) as board:
         seen = [reading for arm in sample(board, count=64).arms for reading in arm.readings]
@@ -204,6 +207,7 @@ def for_sensor(make: Callable[[int], Any], about: str, goal: Goal, given: Keywor
 
 
 def _span(readings: Floats, margin: float) -> Span:
+    """The readings' range, widened on each side by `margin` times itself."""
     require(len(readings), "Every reading failed. See why with `fewbits sample`.")
     low, high = float(readings.min()), float(readings.max())
     more = margin * (high - low) if high > low else abs(low) or 1.0
@@ -211,18 +215,26 @@ def _span(readings: Floats, margin: float) -> Span:
 
 
 def _for_user(name: str, about: str, goal: Goal, family: Any, span: Span, given: Keywords) -> Study:
-    """Ours, and each published method that has what it needs."""
-    sigma, bounds = "sigma" in given, "range" in given
+    """A study of the default method, and of each published one that has the options it needs."""
+    has_sigma, has_range = "sigma" in given, "range" in given
     methods: dict[str, Keywords] = {}
     if goal == "best":
-        shared, methods["race"] = {"max_pulls": 200_000}, {}
-        if sigma or bounds:
+        shared = {"max_pulls": 200_000}
+        methods["race"] = {}
+        if has_sigma or has_range:
             methods["race-no-sigma"] = {"sigma": None, "range": None}
-            methods |= {**_plain("se", *["fedsel"] * bounds), **_quban(1), **_icq(3)}
+            methods |= _without_options("se")
+            if has_range:
+                methods |= _without_options("fedsel")
+            methods |= {**_quban(1), **_icq(3)}
     else:
         shared = {"pulls": 2000}
-        methods |= {**_UNCODED, **(_SQ if bounds else {}), **(_centres("arm") if sigma else {})}
-        methods |= _OURS
+        methods |= _UNCODED
+        if has_range:
+            methods |= _SQ4
+        if has_sigma:
+            methods |= _quban_centres("arm")
+        methods |= _DITHERED
         for policy in POLICIES:
             usable = policy != "linucb" or "features" in given
             if usable and policy != given.get("policy", POLICIES[0]):

@@ -24,12 +24,14 @@ Span: TypeAlias = tuple[float, float]
 
 TOP_GAP = 0.02  # without a floor on it, the expected number of pulls is infinite
 WIDE: Span = (-100.0, 100.0)
-_KEPT = 1 << 21  # readings of each arm
+_TAPE_LENGTH = 1 << 21  # readings of each arm
 
 
 @dataclass(frozen=True)
 class Problem:
-    """sensor: makes a fresh sensor, which starts its readings again.
+    """One set of arms, which every method is tried on.
+
+    sensor: makes a fresh sensor, which starts its readings again.
     hardness: T* of Garivier and Kaufmann (2016), where it is known.
     """
 
@@ -39,7 +41,9 @@ class Problem:
 
     def fewest_pulls(self, delta: float) -> float | None:
         """No method that errs at most `delta` of the time can expect to need fewer."""
-        return self.hardness and self.hardness * (1 - 2 * delta) * math.log((1 - delta) / delta)
+        if self.hardness is None:
+            return None
+        return self.hardness * (1 - 2 * delta) * math.log((1 - delta) / delta)
 
 
 class Tape:
@@ -55,7 +59,8 @@ class Tape:
         self._sums = np.zeros(1)
 
     def total(self, start: int, count: int, beyond: Generator) -> float:
-        end = min(start + count, _KEPT)
+        """The sum of `count` readings from `start`. `beyond` draws what lies past the tape."""
+        end = min(start + count, _TAPE_LENGTH)
         while len(self._sums) <= end:
             more = self._draw(max(len(self._sums) - 1, 1024))
             self._sums = np.append(self._sums, self._sums[-1] + np.cumsum(more))
@@ -67,7 +72,10 @@ class Tape:
 
 
 class Simulated:
-    """A sensor that plays one tape for each arm."""
+    """A sensor that plays one tape for each arm.
+
+    The name of this class is sent in the greeting, so it counts towards the wire bytes.
+    """
 
     def __init__(self, tapes: Sequence[Tape], seed: int) -> None:
         self.arms = [str(arm) for arm in range(len(tapes))]
@@ -75,7 +83,8 @@ class Simulated:
         self._tapes = tapes
         self._played = [0] * len(tapes)
         self._beyond = np.random.default_rng([seed, 1])
-        self.singles: list[list[float]] = [[] for _ in tapes]  # for whoever checks what arrives
+        # Each arm's readings that were taken one by one, to compare with what the host decodes.
+        self.singles: list[list[float]] = [[] for _ in tapes]
 
     def mean(self, arm: int, count: int) -> float:
         start = self._played[arm]
@@ -83,11 +92,14 @@ class Simulated:
         return self._tapes[arm].total(start, count, self._beyond) / count
 
     def read(self, arm: int) -> float:
-        self.singles[arm].append(reading := self.mean(arm, 1))
+        reading = self.mean(arm, 1)
+        self.singles[arm].append(reading)
         return reading
 
 
-def _normal(means: Floats, sigma: float, rng: Generator, seed: int) -> Callable[[], Simulated]:
+def _gaussian_sensor(
+    means: Floats, sigma: float, rng: Generator, seed: int
+) -> Callable[[], Simulated]:
     streams = zip(means.tolist(), rng.spawn(len(means)), strict=True)
     tapes = [Tape(mean, sigma, partial(own.normal, mean, sigma)) for mean, own in streams]
     return partial(Simulated, tapes, seed)
@@ -120,7 +132,7 @@ def hardness(means: Floats, sigma: float) -> float:
 def five_gaussian(seed: int) -> Problem:
     rng = np.random.default_rng(seed)
     means = _five_means(rng)
-    return Problem(_normal(means, 0.5, rng, seed), hardness=hardness(means, 0.5))
+    return Problem(_gaussian_sensor(means, 0.5, rng, seed), hardness=hardness(means, 0.5))
 
 
 def five_beta(seed: int) -> Problem:
@@ -135,7 +147,7 @@ def five_beta(seed: int) -> Problem:
 def ten_gaussian(seed: int, shift: float = 0.0) -> Problem:
     """The means scatter around a level that lies anywhere within `shift` of 0."""
     rng = np.random.default_rng(seed)
-    return Problem(_normal(rng.normal(rng.uniform(-shift, shift), 1, 10), 1.0, rng, seed))
+    return Problem(_gaussian_sensor(rng.normal(rng.uniform(-shift, shift), 1, 10), 1.0, rng, seed))
 
 
 def linear(seed: int) -> Problem:
@@ -143,10 +155,10 @@ def linear(seed: int) -> Problem:
     directions = rng.standard_normal((51, 5))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     theta, features = 10 * directions[0], directions[1:]
-    return Problem(_normal(features @ theta, 1.0, rng, seed), features.tolist())
+    return Problem(_gaussian_sensor(features @ theta, 1.0, rng, seed), features.tolist())
 
 
-def recorded(columns: Mapping[str, Floats], loop: bool, seed: int) -> Problem:
+def of_recording(columns: Mapping[str, Floats], loop: bool, seed: int) -> Problem:
     """Without `loop`, all arms start the same share of the way in, and go round once."""
     if not loop:
         share = np.random.default_rng(seed).random()
@@ -155,7 +167,8 @@ def recorded(columns: Mapping[str, Floats], loop: bool, seed: int) -> Problem:
 
 
 @cache
-def _second_random() -> ModuleType:
+def _private_random_module() -> ModuleType:
+    """A second copy of the module `random`, with a generator of its own."""
     spec: Any = random.__spec__
     module = module_from_spec(spec)
     spec.loader.exec_module(module)
@@ -163,8 +176,8 @@ def _second_random() -> ModuleType:
 
 
 def from_file(path: Path, seed: int) -> ModuleType:
-    """It gets a `random` to itself, as a Dask worker's own threads draw from the usual one."""
-    private = _second_random()
+    """A sensor file with a `random` to itself, since Dask's threads draw from the usual one."""
+    private = _private_random_module()
     private.seed(seed)
     sys.modules["random"] = private
     try:
@@ -173,7 +186,9 @@ def from_file(path: Path, seed: int) -> ModuleType:
         sys.modules["random"] = random
 
 
-def sensed(make: Callable[[int], Any], seed: int) -> Problem:
+def of_sensor(make: Callable[[int], Any], seed: int) -> Problem:
+    """A user's sensor, which starts from the same global random state for each method."""
+
     def sensor() -> Any:
         random.seed(seed)
         np.random.seed(seed)

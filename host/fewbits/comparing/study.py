@@ -21,8 +21,8 @@ FLOAT, BYTE = "float32-means", "byte-per-reading"
 BOUND = "lower bound"
 CALLS: dict[str, Callable[..., Any]] = {"best": api.best_arm, "run": api.run}
 # Keywords that set the problem or its clock, and so may not differ between methods.
-_COMMON = {"board", "seed", "journal", "on_round", "progress", "apply", "minimize", "arms"}
-_COMMON |= {"confidence", "tolerance", "pulls", "max_seconds", "min_seconds"}
+_SAME_FOR_ALL = {"board", "seed", "journal", "on_round", "progress", "apply", "minimize", "arms"}
+_SAME_FOR_ALL |= {"confidence", "tolerance", "pulls", "max_seconds", "min_seconds"}
 _LONGEST_NAME = 40
 
 
@@ -37,12 +37,15 @@ class Target(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Study:
-    """methods: each one's keywords for `best_arm` or `run`, on top of the `shared` ones.
+    """The plan of a comparison: which methods are tried, on which problems.
+
+    family: draws a problem from a seed.
+    methods: each one's keywords for `best_arm` or `run`, on top of the `shared` ones.
     span: what one byte a reading must cover.
     baseline: the method that the others' pulls or regret are divided by.
     deltas: chances of a wrong verdict to try, beside the one that the confidence sets.
     with_codec: further keywords for a codec of the user's own.
-    own: the methods that the user added.
+    added: the methods that the user added.
     """
 
     name: str
@@ -56,12 +59,13 @@ class Study:
     baseline: str = FLOAT
     deltas: tuple[float, ...] = ()
     with_codec: Keywords = field(default_factory=dict)
-    own: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
     targets: tuple[Target, ...] = ()
     notes: tuple[str, ...] = ()
 
     @property
     def delta(self) -> float | None:
+        """The allowed chance of a wrong verdict. `run` gives no verdict, and has none."""
         return round(1 - self.shared.get("confidence", 0.95), 12) if self.goal == "best" else None
 
     def all_deltas(self) -> list[float | None]:
@@ -70,8 +74,8 @@ class Study:
     def keywords(self) -> set[str]:
         return set(inspect.signature(CALLS[self.goal]).parameters)
 
-    def given(self, options: Keywords) -> Study:
-        """With options for all methods. The targets were not set for these, so their limits go."""
+    def with_options(self, options: Keywords) -> Study:
+        """A copy that gives all methods these options. Targets then lose their limits."""
         for name in options:
             require(
                 name in self.keywords(),
@@ -82,10 +86,10 @@ class Study:
         targets = tuple(target._replace(most=None) for target in self.targets)
         return replace(self, shared={**self.shared, **options}, targets=targets)
 
-    def choose(
+    def with_methods(
         self, names: Sequence[str] | None, added: Mapping[str, Keywords], codecs: Sequence[Any]
     ) -> Study:
-        """With only the named methods, then the user's own, then the plain alternatives."""
+        """A copy with the named methods, then the user's own, then the plain alternatives."""
         plain: dict[str, Keywords] = {FLOAT: {"codec": "float"}, BYTE: {"codec": "float"}}
         if self.goal == "run":
             plain[BYTE] = {"codec": "sq", "bits": 8, "range": self.span, "every_reading": True}
@@ -93,7 +97,7 @@ class Study:
         own += [(_codec_name(codec), {**self.with_codec, "codec": codec}) for codec in codecs]
         known = [*self.methods, *plain]
         for name, keywords in own:
-            self._check_own(name, keywords, known)
+            self._check_added(name, keywords, known)
             known.append(name)
         for name in names or ():
             require(name in known, f"There is no method {name!r} here. Try {', '.join(known)}.")
@@ -103,18 +107,18 @@ class Study:
         return replace(
             self,
             methods=methods,
-            own=tuple(dict(own)),
+            added=tuple(dict(own)),
             baseline=self.baseline if self.baseline in methods else FLOAT,
             targets=tuple(t for t in self.targets if {t.method, t.against} <= present),
         )
 
-    def _check_own(self, name: str, keywords: Keywords, taken: Sequence[str]) -> None:
+    def _check_added(self, name: str, keywords: Keywords, taken: Sequence[str]) -> None:
         require(
             isinstance(name, str) and 0 < len(name) <= _LONGEST_NAME and name.isprintable(),
             f"A method's name has 1 to {_LONGEST_NAME} printable characters, unlike {name!r}.",
         )
         require(name not in (*taken, BOUND), f"Two methods are called {name}. Rename yours.")
-        allowed = sorted(self.keywords() - _COMMON)
+        allowed = sorted(self.keywords() - _SAME_FOR_ALL)
         for keyword in keywords:
             require(
                 keyword in allowed,

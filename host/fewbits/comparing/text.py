@@ -8,7 +8,7 @@ import textwrap
 from dataclasses import astuple
 
 from fewbits.comparing.estimates import Estimate
-from fewbits.comparing.results import Comparison, Ratio, Row
+from fewbits.comparing.results import Findings, Ratio, Row
 from fewbits.comparing.study import BOUND
 from fewbits.errors import flag
 from fewbits.output.report.destinations import replacing
@@ -22,7 +22,7 @@ _WIRE = ("bytes_up", "bytes_down", "frames_up", "frames_down")
 
 
 def _number(value: float) -> str:
-    """In three digits."""
+    """In three digits, with k, M or G for large ones."""
     value = float(f"{value:.3g}")
     for size, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if size <= value < 1000 * size:
@@ -30,120 +30,138 @@ def _number(value: float) -> str:
     return f"{value:#.3g}".rstrip(".") if value else "0"
 
 
-def _cell(estimate: Estimate | None) -> str:
+def _with_spread(estimate: Estimate | None) -> str:
+    """The value and its interval: as ± a percentage if that is narrow, or else as a factor."""
     if estimate is None:
         return "-"
     factor = estimate.high / estimate.value if estimate.high else 1
-    spread = f" ±{factor - 1:.0%}" if factor < 1.5 else f" ×÷{min(factor, 99):.2g}"
-    return _number(estimate.value) + spread * (factor >= 1.005)
+    value = _number(estimate.value)
+    if factor >= 1.5:
+        return f"{value} ×÷{min(factor, 99):.2g}"
+    if factor >= 1.005:
+        return f"{value} ±{factor - 1:.0%}"
+    return value
 
 
 def _count(estimate: Estimate) -> str:
     return _number(estimate.value).removesuffix(".0").removesuffix(".00")
 
 
-def _errs(row: Row) -> bool:
+def _errs_too_often(row: Row) -> bool:
     """Whether it is wrong more often than it may be, beyond doubt."""
     return bool(row.wrong and row.delta and (row.wrong.low or 0) > row.delta)
 
 
-def _headline(found: Comparison) -> str:
+def _headline(found: Findings) -> str:
     """A method that errs too often, or that finishes less often than another, wins nothing."""
     rows = [row for row in found.main_rows() if row.method != BOUND]
     rows = [row for row in rows if not row.wrong or row.wrong.value <= (row.delta or 0)]
-    stops = min([sum(row.stopped.values()) for row in rows], default=found.runs)
-    if stops > found.runs / 2:
+    fewest_stops = min([row.runs_stopped for row in rows], default=found.runs)
+    if fewest_stops > found.runs / 2:
         if found.goal == "run":
             return "No method made all its pulls in most runs."
         return "No method suits this: each is mostly undecided, or wrong too often."
-    rows = [row for row in rows if sum(row.stopped.values()) <= stops + found.runs // 20]
+    rows = [row for row in rows if row.runs_stopped <= fewest_stops + found.runs // 20]
 
     cost = "pulls" if found.goal == "best" else "regret"
-    thrifty, least = (min(rows, key=lambda row: row.metrics[m].value) for m in ("wire_bytes", cost))
-    ours, theirs = thrifty.metrics[cost].value, least.metrics[cost].value
-    sentence = f"{thrifty.method} sends the fewest bytes, "
+    fewest_bytes = min(rows, key=lambda row: row.metrics["wire_bytes"].value)
+    lowest_cost = min(rows, key=lambda row: row.metrics[cost].value)
+    ours, theirs = fewest_bytes.metrics[cost].value, lowest_cost.metrics[cost].value
+    sentence = f"{fewest_bytes.method} sends the fewest bytes, "
     if ours == theirs:
         sentence += "in the fewest pulls." if cost == "pulls" else "at the lowest regret."
     else:
         more = f"{ours / theirs:.2f} times the" if theirs else "more than the"
-        sentence += f"at {more} {cost} of {least.method}."
-    if thrifty.stopped:
-        sentence += f" It stopped early in {sum(thrifty.stopped.values())} of {found.runs} runs."
+        sentence += f"at {more} {cost} of {lowest_cost.method}."
+    if fewest_bytes.stopped:
+        sentence += f" It stopped early in {fewest_bytes.runs_stopped} of {found.runs} runs."
     return sentence
 
 
-def setting(found: Comparison) -> str:
+def conditions(found: Findings) -> str:
     """The problems, and the options that all methods were given."""
     flags = []
     for name, value in found.options.items():
-        values = value if isinstance(value, list) else [] if value is True else [value]
-        if value is not None and value is not False and name != "features":
-            shown = [f"{each:g}" if isinstance(each, float) else str(each) for each in values]
-            flags.append(" ".join([flag(name), *shown]))
+        if value is None or value is False or name == "features":
+            continue
+        if value is True:
+            flags.append(flag(name))
+            continue
+        values = value if isinstance(value, list) else [value]
+        shown = [f"{each:g}" if isinstance(each, float) else str(each) for each in values]
+        flags.append(" ".join([flag(name), *shown]))
     flags.append(f"--seed {found.seed}")
     return plain(f"{counted(found.runs, 'run')} on {found.about}; {' '.join(flags)}.")
 
 
-def _verdicts(found: Comparison) -> list[list[str]]:
-    known = any(row.wrong for row in found.rows)
+def _verdict_table(found: Findings) -> list[list[str]]:
+    means_known = any(row.wrong for row in found.rows)
     lines = [["method", "pulls", "ratio", "rounds", "undecided"]]
-    lines[0].append("wrong (up to)" if known else "usual verdict")
+    lines[0].append("wrong (up to)" if means_known else "usual verdict")
     for row in found.main_rows():
-        pulls = ">" * bool(row.stopped) + _cell(row.metrics["pulls"])
-        lines.append([row.method, pulls, _cell(row.relative)])
+        pulls = _with_spread(row.metrics["pulls"])
+        if row.stopped:
+            pulls = f">{pulls}"
+        lines.append([row.method, pulls, _with_spread(row.relative)])
         if row.method == BOUND:
             lines[-1] += ["-"] * 3
             continue
         usual = next((f"{plain(arm)} ×{count}" for arm, count in row.best.items()), "-")
         lines[-1] += [
             _count(row.metrics["rounds"]),
-            f"{sum(row.stopped.values()) / found.runs:.1%}".replace(".0%", "%"),
+            f"{row.runs_stopped / found.runs:.1%}".replace(".0%", "%"),
             f"{row.wrong.value:.1%} ({row.wrong.high:.1%})" if row.wrong else usual,
         ]
     return lines
 
 
-def _regrets(found: Comparison) -> list[list[str]]:
+def _regret_table(found: Findings) -> list[list[str]]:
     lines = [
         ["", "", "regret", "", "wire", "worst"],
         ["method", "regret", "ratio", "rounds", "bits/pull", "error"],
     ]
     for row in found.rows:
-        regret, rounds = _cell(row.metrics["regret"]), _count(row.metrics["rounds"])
-        rest = [_cell(row.metrics.get(name)) for name in ("wire_bits_per_pull", "worst_error")]
-        lines.append([row.method, regret, _cell(row.relative), rounds, *rest])
+        regret, rounds = _with_spread(row.metrics["regret"]), _count(row.metrics["rounds"])
+        rest = [
+            _with_spread(row.metrics.get(name)) for name in ("wire_bits_per_pull", "worst_error")
+        ]
+        lines.append([row.method, regret, _with_spread(row.relative), rounds, *rest])
     measured = any("worst_error" in row.metrics for row in found.rows)
     return lines if measured else [line[:-1] for line in lines]
 
 
-def _link(found: Comparison) -> list[list[str]]:
+def _link_table(found: Findings) -> list[list[str]]:
     best = found.goal == "best"
     metrics = ["payload_bits" if best else "payload_bits_per_pull", *_WIRE]
     return [
         ["", "payload", "bytes", "bytes", "frames", "frames"],
         ["method", "bits" if best else "bits/pull", "up", "down", "up", "down"],
     ] + [
-        [row.method, *[_cell(row.metrics[name]) for name in metrics]]
+        [row.method, *[_with_spread(row.metrics[name]) for name in metrics]]
         for row in found.main_rows()
         if row.method != BOUND
     ]
 
 
-def _ratio(ratio: Ratio) -> str:
+def _ratio_sentence(ratio: Ratio) -> str:
     line = f"{ratio.metric.replace('_', ' ').capitalize()}, {ratio.method}"
     line += f" over {ratio.against}: " if ratio.against else ": "
-    if not (found := ratio.estimate):
+    estimate = ratio.estimate
+    if estimate is None:
         return line + "not known."
-    low, high = found.low or found.value, found.high or found.value
-    line += f"{found.value:#.4g}" + f" ({low:#.4g} to {high:#.4g})" * (low < high)
+    low, high = estimate.low or estimate.value, estimate.high or estimate.value
+    line += f"{estimate.value:#.4g}"
+    if low < high:
+        line += f" ({low:#.4g} to {high:#.4g})"
     if ratio.most is None:
         return line + "."
-    outcome = "met" if found.value <= ratio.most else "missed"
-    doubt = ", though not beyond doubt" * (found.low is None or low <= ratio.most < high)
-    return f"{line}; the target of {ratio.most:.3g} is {outcome}{doubt}."
+    outcome = "met" if estimate.value <= ratio.most else "missed"
+    if estimate.low is None or low <= ratio.most < high:
+        outcome += ", though not beyond doubt"
+    return f"{line}; the target of {ratio.most:.3g} is {outcome}."
 
 
-def _remarks(found: Comparison) -> list[str]:
+def _remarks(found: Findings) -> list[str]:
     averages = f"Geometric means at δ = {found.delta:g}" if found.delta else "Means"
     remarks = [f"{averages}, with 95% intervals. Ratios are to {found.baseline}, run by run."]
     if found.interrupted:
@@ -157,7 +175,7 @@ def _remarks(found: Comparison) -> list[str]:
         remarks.append(f"Runs that stopped early ({cause}): {', '.join(counts)}.")
     if stops:
         remarks.append("Their costs count only as far as they got, so finishing would cost more.")
-    if errors := dict.fromkeys(row.method for row in found.rows if _errs(row)):
+    if errors := dict.fromkeys(row.method for row in found.rows if _errs_too_often(row)):
         remarks.append(f"Wrong more often than δ allows: {', '.join(errors)}.")
     elif len({row.delta for row in found.rows}) > 1:
         worst = max(found.rows, key=lambda r: r.wrong.value / r.delta if r.wrong and r.delta else 0)
@@ -176,18 +194,19 @@ def _wrapped(sentences: list[str]) -> str:
     )
 
 
-def summary(found: Comparison) -> str:
+def summary(found: Findings) -> str:
+    costs = _verdict_table(found) if found.goal == "best" else _regret_table(found)
     parts = [
-        f"{_headline(found)}\n{_wrapped([setting(found)])}",
-        "\n".join(table((_verdicts if found.goal == "best" else _regrets)(found))),
-        "\n".join(table(_link(found))),
-        _wrapped([*map(_ratio, found.ratios)]),
+        f"{_headline(found)}\n{_wrapped([conditions(found)])}",
+        "\n".join(table(costs)),
+        "\n".join(table(_link_table(found))),
+        _wrapped([_ratio_sentence(ratio) for ratio in found.ratios]),
         _wrapped(_remarks(found)),
     ]
     return "\n\n".join(part for part in parts if part)
 
 
-def write_csv(found: Comparison, path: str | os.PathLike[str]) -> None:
+def write_csv(found: Findings, path: str | os.PathLike[str]) -> None:
     def figures(row: Row) -> dict[str, Estimate | None]:
         return {**row.metrics, "ratio": row.relative, "wrong": row.wrong}
 
@@ -198,7 +217,7 @@ def write_csv(found: Comparison, path: str | os.PathLike[str]) -> None:
         out = csv.writer(file, lineterminator="\n")
         out.writerow([name + end for name in names for end in ("", "_low", "_high")])
         for row in found.rows:
-            cells = [as_text(row.method), row.delta, found.runs, sum(row.stopped.values())]
+            cells = [as_text(row.method), row.delta, found.runs, row.runs_stopped]
             for estimate in map(figures(row).get, names):
                 cells += astuple(estimate) if estimate else [None] * 3
             out.writerow(cells)

@@ -26,7 +26,9 @@ CURVES = ("regret", "payload_bits_per_pull", "wire_bits_per_pull")
 
 @dataclass(frozen=True)
 class Trial:
-    """stopped: why, if the run ended without a verdict or short of its pulls.
+    """How one method did on one problem.
+
+    stopped: why, if the run ended without a verdict or short of its pulls.
     curves: a row for each of CURVES, a column for each checkpoint.
     """
 
@@ -65,16 +67,18 @@ class Streaming(Board):
         return readings
 
 
-class _Watch:
-    """Follows a run: its totals after each round, and how far a reading's decoded value is off."""
+class _RunRecorder:
+    """An `on_round` callback that keeps a run's totals, and the largest error in a reading."""
 
     def __init__(self, sensor: Any) -> None:
         self._singles = sensor.singles if isinstance(sensor, Simulated) else None
+        # After each round: the pulls, the regret, the payload bits and the wire bits so far.
         self._totals: list[tuple[float, ...]] = [(0, 0, 0, 0)]
         self.worst_error = 0.0
 
     def __call__(self, readings: Readings) -> None:
-        pulls, regret, link = *self._totals[-1][:2], readings.traffic
+        pulls, regret = self._totals[-1][:2]
+        link = readings.traffic
         for groups in readings.groups:
             pulls += groups.good + groups.failed
             if groups.size > 1:
@@ -92,9 +96,10 @@ class _Watch:
 
     def curves(self, pulls: int) -> Floats:
         """A round's regret and bits are spread evenly over its pulls."""
-        at, (so_far, *totals) = checkpoints(pulls), np.array(self._totals).T
-        curves = np.array([np.interp(at, so_far, total) for total in totals])
-        curves[1:] /= at
+        at = checkpoints(pulls)
+        pulls_so_far, *totals = np.array(self._totals).T
+        curves = np.array([np.interp(at, pulls_so_far, total) for total in totals])
+        curves[1:] /= at  # the bits are given per pull
         return curves
 
 
@@ -116,29 +121,30 @@ def _of_verdict(verdict: Verdict, sensor: Any, names: list[str]) -> Trial:
     decided, wrong = verdict.status == "decided", None
     if hasattr(sensor, "means"):
         means = dict(zip(names, sensor.means, strict=True))
-        top = (min if verdict.minimize else max)(means[arm.name] for arm in verdict.arms)
+        raced = [means[arm.name] for arm in verdict.arms]
+        top = min(raced) if verdict.minimize else max(raced)
         wrong = decided and bool(abs(top - means[str(verdict.best)]) > verdict.tolerance)
     if decided:
         return Trial(_metrics(verdict), verdict.best, wrong)
     return Trial(_metrics(verdict), None, wrong, verdict.reason)
 
 
-def _of_outcome(outcome: Outcome, watch: _Watch, pulls: int) -> Trial:
+def _of_outcome(outcome: Outcome, recorder: _RunRecorder, pulls: int) -> Trial:
     metrics, made = _metrics(outcome), max(outcome.pulls, 1)
     metrics["regret"] = outcome.regret or 0.0
     metrics["payload_bits_per_pull"] = metrics["payload_bits"] / made
     metrics["wire_bits_per_pull"] = 8 * metrics["wire_bytes"] / made
-    if watch.saw_every_reading:
-        metrics["worst_error"] = watch.worst_error
+    if recorder.saw_every_reading:
+        metrics["worst_error"] = recorder.worst_error
     stopped = None if outcome.reason == "pulls" else outcome.reason
-    return Trial(metrics, outcome.best, None, stopped, watch.curves(pulls))
+    return Trial(metrics, outcome.best, None, stopped, recorder.curves(pulls))
 
 
-def _try(study: Study, name: str, problem: Problem, keywords: dict[str, Any]) -> Trial:
+def _try_method(study: Study, name: str, problem: Problem, keywords: dict[str, Any]) -> Trial:
     sensor = problem.sensor()
-    watch = _Watch(sensor)
+    recorder = _RunRecorder(sensor)
     if study.goal == "run":
-        keywords["on_round"] = watch
+        keywords["on_round"] = recorder
         keywords.setdefault("features", problem.features)
     if "policy" in keywords:  # one of the user's own must not learn from problem to problem
         keywords["policy"] = copy.deepcopy(keywords["policy"])
@@ -151,7 +157,7 @@ def _try(study: Study, name: str, problem: Problem, keywords: dict[str, Any]) ->
         raise BoardError(" ".join(result.notes))
     if isinstance(result, Verdict):
         return _of_verdict(result, sensor, board.arms)
-    return _of_outcome(result, watch, keywords["pulls"])
+    return _of_outcome(result, recorder, keywords["pulls"])
 
 
 def try_all(study: Study, seed: int) -> Trials:
@@ -164,11 +170,11 @@ def try_all(study: Study, seed: int) -> Trials:
             if delta is not None:
                 keywords["confidence"] = 1 - delta
             try:
-                trials[name, delta] = _try(study, name, problem, keywords)
+                trials[name, delta] = _try_method(study, name, problem, keywords)
             except FewbitsError as error:
                 raise type(error)(f"The method {name} cannot run. {error}") from None
             except Exception as error:
-                if name not in study.own:
+                if name not in study.added:
                     raise
                 place = traceback.extract_tb(error.__traceback__)[-1]
                 raise UsageError(

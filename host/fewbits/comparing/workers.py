@@ -19,24 +19,24 @@ from fewbits.comparing.trial import Trials, try_all
 from fewbits.errors import FewbitsError, LinkError, UsageError, require
 
 _CONNECT_SECONDS = 5
-_TURNS = threading.Lock()
+_RANDOM_STATE_LOCK = threading.Lock()
 
 
 @contextmanager
-def undisturbed() -> Iterator[None]:
+def own_random_state() -> Iterator[None]:
     """Sensors may draw from the global generators, so threads take turns and put them back."""
-    with _TURNS:
-        ours, numpys = random.getstate(), np.random.get_state()
+    with _RANDOM_STATE_LOCK:
+        python_state, numpy_state = random.getstate(), np.random.get_state()
         try:
             yield
         finally:
-            random.setstate(ours)
-            np.random.set_state(numpys)
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)
 
 
 def _work(study: Study, seed: int) -> Trials:
     # What a sensor prints must not end up in the result.
-    with undisturbed(), redirect_stdout(sys.stderr):
+    with own_random_state(), redirect_stdout(sys.stderr):
         return try_all(study, seed)
 
 
@@ -76,7 +76,7 @@ def _cluster(address: str) -> Iterator[None]:
             yield
 
 
-def solve(
+def try_problems(
     study: Study, seeds: Sequence[int], jobs: int | None, scheduler: str | None
 ) -> Generator[Trials, None, None]:
     """Each problem's trials, in the order of the seeds."""
