@@ -1,6 +1,7 @@
 """The journal: what survives a crash, and what a resumed run may and may not do."""
 
 import errno
+import io
 import json
 import shutil
 import subprocess
@@ -10,9 +11,10 @@ import numpy as np
 import pytest
 
 import fewbits
-from fewbits.boards.connecting import Source
 from fewbits.cli import main
-from fewbits.experiment import journal
+from fewbits.experiment.journal.reader import JournalReader
+from fewbits.experiment.journal.records import FORMAT
+from fewbits.experiment.source import Source
 from links import essence
 from support import FEWBITS, Gaussian, wait_for
 
@@ -79,7 +81,7 @@ def test_a_crash_at_any_byte_loses_at_most_one_line(path):
             continue
         assert essence(fewbits.resume(path, board())) == unbroken
         assert path.read_bytes().startswith(whole[:size])
-        assert len(list(journal.Reader(path).rounds())) == unbroken["rounds"]
+        assert len(list(JournalReader(path).rounds())) == unbroken["rounds"]
 
 
 def test_kill_9_and_two_processes_on_one_journal(path, capsys):
@@ -200,7 +202,7 @@ def test_a_journal_is_never_overwritten(path):
 def disk(monkeypatch):
     """A disk with room for `disk.room` bytes in a file."""
 
-    class Small(journal.io.FileIO):
+    class Small(io.FileIO):
         room = 0
 
         def write(self, data):
@@ -208,7 +210,7 @@ def disk(monkeypatch):
                 raise OSError(errno.ENOSPC, "No space left on device")
             return super().write(data[: self.room - self.tell()])
 
-    monkeypatch.setattr(journal.io, "FileIO", Small)
+    monkeypatch.setattr(io, "FileIO", Small)
     return Small
 
 
@@ -219,7 +221,7 @@ def test_a_full_disk_stops_the_run_cleanly(path, disk):
     disk.room = 4000
     stopped = fewbits.run(fewbits.emulate(), pulls=5000, seed=1, journal=path)
     assert stopped.reason == "journal failed" and "No space left" in stopped.notes[0]
-    assert stopped.rounds == len(list(journal.Reader(path).rounds())) > 1
+    assert stopped.rounds == len(list(JournalReader(path).rounds())) > 1
     with pytest.raises(fewbits.UsageError, match="No space left"):
         fewbits.resume(path, fewbits.emulate())
     disk.room = 10**9
@@ -238,7 +240,7 @@ def test_damage_in_the_middle_and_newer_formats_are_named(path):
         fewbits.resume(path)
 
 
-@pytest.mark.parametrize("version", range(1, journal.FORMAT + 1))
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_the_sample_of_each_format_resumes(path, version):
     shutil.copy(SAMPLES / f"format-{version}.jsonl", path)
     stopped = records(path)[-1]["end"]
@@ -256,6 +258,6 @@ def test_a_resumed_simulation_keeps_its_problem_but_not_its_readings(tmp_path):
     options = ["--lockstep", "--codec", "float", "--seed", "2", "--journal", str(path)]
     assert main(["run", "--sensor", str(sensor), "--pulls", "10", *options]) == 0
     fewbits.resume(path, pulls=20)
-    readings = [round.groups[0].means[0] for round in journal.Reader(path).rounds()]
+    readings = [round.groups[0].means[0] for round in JournalReader(path).rounds()]
     assert len(set(readings)) == 20
     assert max(readings) - min(readings) < 1

@@ -14,7 +14,7 @@ import pytest
 
 import fewbits
 from fewbits.cli import main
-from fewbits.experiment.journal import Reader
+from fewbits.experiment.journal.reader import JournalReader
 from fewbits.output import report as reporting
 from fewbits.output.report import history, report
 from support import FastGaussian, Gaussian
@@ -255,7 +255,7 @@ def test_memory_does_not_grow_with_the_rounds(half_life):
         path = f"{rounds}.jsonl"
         options = {"pulls": rounds, "lockstep": True, "half_life": half_life}
         journal(FastGaussian([0, 1]), fewbits.run, path, **options)
-        moments = history.read(Reader(path), None).moments
+        moments = history.read(JournalReader(path), None).moments
         assert moments[-1].pulls == rounds
         assert 50 < len(moments) <= 200
         tracemalloc.start()
@@ -289,7 +289,7 @@ def test_a_bad_output_is_refused_before_the_run_and_nothing_is_lost(cli, flags, 
     Path("notes.txt").write_text("mine")
     before = {path: path.read_bytes() for path in Path().glob("*.*")}
     monkeypatch.setattr(
-        fewbits.boards.connecting.Source, "open", lambda *_: pytest.fail("it started")
+        fewbits.experiment.source.Source, "open", lambda *_: pytest.fail("it started")
     )
     assert cli(f"best --replay survey.csv {flags}")[0] == 2
     assert {path: path.read_bytes() for path in Path().glob("*.*")} == before

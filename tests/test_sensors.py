@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 import fewbits
+from fewbits.boards.board import fleet_of
 from support import Gaussian
 
 
@@ -179,7 +180,7 @@ def test_a_rest_that_fails_is_reported_and_tried_again():
     verdict = fewbits.best_arm(board, seed=1)
     assert "rest() failed with OSError: bus stuck" in verdict.notes[0]
     before = len(calls)
-    board.rest()
+    fleet_of(board).rest()
     assert len(calls) == before + 1
 
 

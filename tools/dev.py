@@ -14,7 +14,13 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 HOME = ROOT / ".venv"
 BIN = HOME / ("Scripts" if os.name == "nt" else "bin")
-EXTRAS = {"fewbits": "", "mpremote": "", "ruff": "[lint]", "mypy": "[lint]"}
+EXTRAS = {
+    "fewbits": "",
+    "mpremote": "",
+    "ruff": "[lint]",
+    "mypy": "[lint]",
+    "lint-imports": "[lint]",
+}
 
 
 def set_up(extras: str) -> None:

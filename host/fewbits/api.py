@@ -2,67 +2,53 @@
 
 from __future__ import annotations
 
-import os
-import random
-import secrets
-from collections import deque
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
-from datetime import datetime
-from typing import Any, cast
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, Protocol, TypeVar
 
-import numpy as np
-
-from fewbits.boards.board import ANOTHER_SENSOR, Board
-from fewbits.boards.connecting import Source
-from fewbits.emulation import simulated
-from fewbits.errors import UsageError, flag, require
-from fewbits.experiment import journal as journals
-from fewbits.experiment.loop import Loop
-from fewbits.experiment.options import (
-    RUNNING_METHODS,
-    BestOptions,
-    Offer,
-    Options,
-    PathLike,
-    RunOptions,
-)
-from fewbits.experiment.state import RunState
-from fewbits.learners.linear import feature_rows
+from fewbits.boards.board import Board, fleet_of
+from fewbits.experiment import starting
+from fewbits.experiment.commands.base import ItsOptions
+from fewbits.experiment.commands.best import Best
+from fewbits.experiment.commands.run import Run
+from fewbits.experiment.options import BestOptions, PathLike, RunOptions
+from fewbits.experiment.source import Source
 from fewbits.results import Outcome, Readings, Verdict
 
-REAL_BOARD_SECONDS = 600.0
-_HOOKS = ("board", "journal", "on_round", "progress", "apply")
+Keywords = ParamSpec("Keywords")
+Returned = TypeVar("Returned", covariant=True)
 
 
-def new_seed() -> int:
-    return secrets.randbelow(1_000_000)
+class Call(Protocol[Keywords, Returned]):
+    """A function of a board and keywords."""
+
+    def __call__(
+        self, board: Board, *args: Keywords.args, **keywords: Keywords.kwargs
+    ) -> Returned: ...
 
 
-def best_arm(
-    board: Board,
-    *,
-    confidence: float = 0.95,
-    tolerance: float = 0.0,
-    minimize: bool | None = None,
-    arms: Sequence[str] | None = None,
-    sigma: float | None = None,
-    range: tuple[float, float] | None = None,
-    max_pulls: int | None = 1_000_000,
-    max_seconds: float | None = None,
-    max_bytes: int | None = None,
-    min_seconds: float = 0.0,
-    apply: bool = False,
-    seed: int | None = None,
-    journal: PathLike | None = None,
-    method: str = "race",
-    codec: Any = "dither",
-    bits: int | None = None,
-    alpha: float = 2.0,
-    step: float = 1.0,
-    on_round: Callable[[Readings], object] | None = None,
-    progress: Callable[[Verdict], object] | None = None,
-) -> Verdict:
+def _keywords_of(
+    make_options: Callable[Keywords, ItsOptions],
+) -> Callable[[Callable[[Board, ItsOptions], Returned]], Call[Keywords, Returned]]:
+    """Give a function each declared option as a keyword, for type checkers and `help` alike."""
+
+    def decorate(function: Callable[[Board, ItsOptions], Returned]) -> Call[Keywords, Returned]:
+        @wraps(function)
+        def call(board: Board, *args: Keywords.args, **keywords: Keywords.kwargs) -> Returned:
+            return function(board, make_options(*args, **keywords))
+
+        signature = inspect.signature(function)
+        options = inspect.signature(make_options).parameters.values()
+        parameters = [signature.parameters["board"], *options]
+        call.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        return call
+
+    return decorate
+
+
+@_keywords_of(BestOptions)
+def best_arm(board: Board, options: BestOptions) -> Verdict:
     """Find the arm with the best mean, and stop as soon as that is known.
 
     A budget, Ctrl-C or a lost board ends the run with an undecided verdict that says why.
@@ -70,104 +56,18 @@ def best_arm(
     lifts it. `on_round` gets each round's readings, `progress` the standings ten times a second.
     docs/reference.md describes every keyword.
     """
-    return cast(Verdict, _start("best", dict(locals())))
+    return starting.start(Best, fleet_of(board), options)
 
 
-def run(
-    board: Board,
-    *,
-    pulls: int | None = None,
-    policy: Any = "thompson",
-    features: Any = None,
-    offer: Offer | None = None,
-    half_life: float | None = None,
-    minimize: bool | None = None,
-    arms: Sequence[str] | None = None,
-    sigma: float | None = None,
-    range: tuple[float, float] | None = None,
-    max_seconds: float | None = None,
-    max_bytes: int | None = None,
-    seed: int | None = None,
-    journal: PathLike | None = None,
-    codec: Any = "dither",
-    lockstep: bool = False,
-    every_reading: bool = False,
-    centre: str = "arm",
-    step: float = 1.0,
-    bits: int | None = None,
-    downlink_bits: int | None = None,
-    on_round: Callable[[Readings], object] | None = None,
-    progress: Callable[[Outcome], object] | None = None,
-) -> Outcome:
+@_keywords_of(RunOptions)
+def run(board: Board, options: RunOptions) -> Outcome:
     """Use the best arm while learning which it is, until a budget or Ctrl-C ends the run.
 
     `policy` is a name, or any object with `pull(names)` and `update(name, reward)`.
     `features` is a CSV file, a row for each arm, or rows by name. `offer(step)` returns the names
     on offer at that step, or their features by name. docs/reference.md describes every keyword.
     """
-    return cast(Outcome, _start("run", dict(locals())))
-
-
-def _start(command: str, keywords: dict[str, Any]) -> Verdict | Outcome:
-    board, path, on_round, progress, apply = (keywords.pop(name, None) for name in _HOOKS)
-    require(isinstance(board, Board), "Pass a board, from `fewbits.connect` or `fewbits.emulate`.")
-    if keywords["minimize"] is None:
-        keywords["minimize"] = board.minimize
-    if keywords["seed"] is None:
-        keywords["seed"] = new_seed()
-    options = (BestOptions if command == "best" else RunOptions)(**keywords)
-    chosen = board.find(options.arms)
-    names = [board.arms[i] for i in chosen]
-    options.arms = None if options.arms is None else names
-    if isinstance(options, BestOptions) and not (options.max_seconds or board.emulators):
-        options.max_seconds = max(REAL_BOARD_SECONDS, 20 * options.min_seconds)
-    if isinstance(options, RunOptions) and options.features is not None:
-        options.features = _feature_rows(options.features, names)
-    _check_fit(board, options)
-    ledger, writer = RunState(names, board.unit, options), None
-    if path is not None:
-        positions = simulated.positions(board, chosen)
-        header = journals.Header(
-            command=command,
-            started=datetime.now().astimezone().isoformat(timespec="seconds"),
-            arms=names,
-            unit=board.unit,
-            boards=board.identity(),
-            positions=positions if any(positions) else None,
-            source=board.source,
-            options=journals.storable(options),
-        )
-        writer, ledger.journal = journals.Writer.create(path, header), os.fspath(path)
-    return Loop(board, ledger, writer, on_round, progress).run(bool(apply))
-
-
-def _keeps_totals(options: Options) -> bool:
-    return isinstance(options, BestOptions) and options.method in RUNNING_METHODS
-
-
-def _check_fit(board: Board, options: Options) -> None:
-    board.check_open()
-    require(
-        not (board.pooled and _keeps_totals(options)),
-        "ICQ and Fed-SEL keep each arm's running mean on one board. Leave out --pool.",
-    )
-    require(
-        board.emulators or not options.own_codec,
-        "A codec of your own runs only in the emulator. Use --sensor, --replay or --demo.",
-    )
-
-
-def _feature_rows(features: Any, names: list[str]) -> Any:
-    if isinstance(features, (str, os.PathLike)):
-        from fewbits.tables import read_features
-
-        features = read_features(os.fspath(features), names)
-    elif isinstance(features, Mapping):
-        rows = {str(name): row for name, row in features.items()}
-        for name in names:
-            require(name in rows, f"`features` has no row for the arm {name!r}. Add one.")
-        features = [rows[name] for name in names]
-    return feature_rows(features, len(names)).tolist()
+    return starting.start(Run, fleet_of(board), options)
 
 
 def resume(
@@ -190,41 +90,18 @@ def resume(
     Budgets count from the run's first start. `policy` and `codec` are for a run that used objects
     of your own: pass fresh ones.
     """
-    given = {name: value for name, value in locals().items() if value is not None}
-    changes = {name: value for name, value in given.items() if name not in _HOOKS}
-    reader = journals.Reader(journal)
-    header = reader.header
-    require(
-        header.options.get("offer") is None, "A run with `offer` cannot be resumed. Start anew."
-    )
-    for name in ("policy", "codec"):
-        own = header.options.get(name) == journals.OWN_OBJECT
-        require(
-            name in changes or not own,
-            f"That run had its own {name}. Pass a fresh one to `resume`.",
-        )
-        require(name not in changes or own, f"A resumed run keeps its {name}. Leave it out.")
-    for name in changes:
-        require(name in header.options, f"{flag(name)} does not go with `{header.command}`.")
-    require(header.command == "best" or not apply, "--apply does not go with `run`.")
-    options = header.make_options(**changes)
-    with ExitStack() as stack:
-        writer = journals.Writer(journal, "r+")
-        stack.callback(writer.close, None)
-        ledger = deque(reader.replay(options), maxlen=1)[0][0]
-        board = board or header.source
-        if isinstance(board, Source):
-            source, board = board, stack.enter_context(board.open(options.seed))
-            if source.sensor:  # imported as before, but with `random` it must not repeat itself
-                random.seed(f"{options.seed} after {ledger.learner.rounds}")
-        if not isinstance(board, Board):
-            raise UsageError("That run's board came from a program. Pass it to `fewbits.resume`.")
-        _check_fit(board, options)
-        board.adopt(header.boards, pooled=bool(header.source and header.source.pool))
-        require(set(header.arms) <= set(board.arms), ANOTHER_SENSOR)
-        chosen = board.find(header.arms)
-        require([board.arms[i] for i in chosen] == header.arms, ANOTHER_SENSOR)
-        simulated.seek(board, chosen, np.add(header.positions or 0, ledger.attempts).tolist())
-        writer.resume(options)
-        loop = Loop(board, ledger, writer, on_round, progress)
-        return loop.run(apply, forgot=_keeps_totals(options))
+    changes = {
+        "tolerance": tolerance,
+        "max_pulls": max_pulls,
+        "pulls": pulls,
+        "max_seconds": max_seconds,
+        "max_bytes": max_bytes,
+        "apply": apply or None,
+        "policy": policy,
+        "codec": codec,
+        "on_round": on_round,
+        "progress": progress,
+    }
+    given = {name: value for name, value in changes.items() if value is not None}
+    result: Verdict | Outcome = starting.resume(journal, board, given)
+    return result

@@ -1,5 +1,17 @@
 """Errors, sorted by whose fault they are. Each message names the cause and the next step."""
 
+from enum import IntEnum
+
+
+class ExitCode(IntEnum):
+    """What the command line tells the shell."""
+
+    OK = 0
+    FAILED = 1
+    USAGE = 2
+    UNDECIDED = 3
+    INTERRUPTED = 130
+
 
 class FewbitsError(Exception):
     """The base of every error that fewbits raises on purpose."""

@@ -3,11 +3,38 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field
+from enum import Enum
 from typing import Any, Literal, NamedTuple
 
+from fewbits.errors import ExitCode
 from fewbits_shared.reply import GIVEN_UP as GIVEN_UP
 from fewbits_shared.reply import RUN_OUT as RUN_OUT
 from fewbits_shared.reply import WORKING as WORKING
+
+
+class StopReason(str, Enum):
+    """Why a run stopped. Each is equal to its text, which is how JSON gives it."""
+
+    RUNNING = "running"  # in a progress report
+    UNFINISHED = "unfinished"  # for a journal that has no last line
+    SEPARATED = "separated"
+    WITHIN_TOLERANCE = "within tolerance"
+    PULLS = "pulls"
+    MAX_PULLS = "max_pulls"
+    MAX_SECONDS = "max_seconds"
+    MAX_BYTES = "max_bytes"
+    RECORDING_ENDED = "recording ended"
+    INTERRUPTED = "interrupted"
+    BOARD_LOST = "board lost"
+    JOURNAL_FAILED = "journal failed"
+    ARMS_NOT_JUDGED = "arms not judged"
+    OUTSIDE_RANGE = "outside range"
+    LARGEST_GROUP = "largest group"
+    NO_ARM_ON_OFFER = "no arm on offer"
+
+    __str__ = str.__str__
+    __repr__ = str.__repr__
+
 
 LOST = 3  # the arm's board no longer answers; the other states come from the board
 
@@ -68,7 +95,10 @@ class Readings:
 
 @dataclass(frozen=True)
 class Arm:
-    """`low` and `high` bound the arm's own mean; such intervals may overlap in a decided run."""
+    """One arm's line in a result.
+
+    low, high: the interval of its own mean. Such intervals may overlap in a decided run.
+    """
 
     name: str
     mean: float | None
@@ -81,14 +111,16 @@ class Arm:
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    """best: the leading arm, or None if no arm gave a reading.
+    """What `best` and `run` both report.
+
+    best: the leading arm, or None if no arm gave a reading.
     reason: why the run stopped; `running` in a progress report.
     seconds: the time that the readings cover.
     notes: what a reader should also know, in sentences.
     """
 
     best: str | None
-    reason: str
+    reason: StopReason
     pulls: int
     rounds: int
     seconds: float
@@ -104,12 +136,28 @@ class Result:
         link = self.link._asdict()
         if not link["airtime"]:
             del link["airtime"]
-        return {**asdict(self), "link": link}
+        return {**asdict(self), "reason": str(self.reason), "link": link}
+
+    @property
+    def exit_code(self) -> ExitCode:
+        """The code with which the command line would end."""
+        if self.reason == StopReason.INTERRUPTED:
+            return ExitCode.INTERRUPTED
+        if self.reason == StopReason.JOURNAL_FAILED:
+            return ExitCode.FAILED
+        return self._exit_code_when_finished()
+
+    def _exit_code_when_finished(self) -> ExitCode:
+        return ExitCode.OK
 
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict(Result):
-    """within: the leader is within this much of the true best, at the given confidence."""
+    """The result of `best`: an answer, or how far the run got towards one.
+
+    within: the leader is within this much of the true best, at the given confidence.
+    contenders: the arms that may still be the best.
+    """
 
     status: Literal["decided", "undecided"]
     within: float | None
@@ -117,19 +165,30 @@ class Verdict(Result):
     confidence: float
     tolerance: float
 
+    def _exit_code_when_finished(self) -> ExitCode:
+        return ExitCode.OK if self.status == "decided" else ExitCode.UNDECIDED
+
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome(Result):
-    """regret: pseudo-regret, where the source knows its true means.
+    """The result of `run`: where the pulls went, and what was learnt from them.
+
+    regret: pseudo-regret, where the source knows its true means.
     moved: the arms whose rewards have clearly moved.
     """
 
     regret: float | None
     moved: list[str]
 
+    def _exit_code_when_finished(self) -> ExitCode:
+        cut_short = self.reason in (StopReason.BOARD_LOST, StopReason.ARMS_NOT_JUDGED)
+        return ExitCode.FAILED if cut_short else ExitCode.OK
+
 
 @dataclass(frozen=True)
 class ArmSample:
+    """One arm's raw readings, with their mean and spread, and the last failure among them."""
+
     name: str
     readings: list[float]
     mean: float | None
@@ -141,7 +200,9 @@ class ArmSample:
 
 @dataclass(frozen=True)
 class Sample:
-    """faults: what is wrong with a sensor's `mean`.
+    """The result of `sample`: a few raw readings of each arm.
+
+    faults: what is wrong with a sensor's `mean`.
     interrupted: Ctrl-C ended it, so arms or readings are missing.
     """
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import fewbits
 from benchmarks import Row
-from fewbits.learners.rounds import Round
+from fewbits.boards.board import fleet_of
 from fewbits_shared.grids import Settings
 from fewbits_shared.request import Order
 
@@ -41,12 +41,13 @@ def _round_seconds(count: int, sizes: tuple[int, ...]) -> list[float]:
             stack.enter_context(unix_board(Path(folder, str(i)), SENSOR, board_id=i)).port
             for i in range(count)
         ]
-        board = stack.enter_context(fewbits.connect(ports))
+        fleet = fleet_of(stack.enter_context(fewbits.connect(ports)))
+        fleet.begin(range(count), 0)
         settings = Settings(fixed=True)
 
         def timed(size: int) -> float:
             orders, began = [Order(arm, 1, size, settings.base) for arm in range(count)], now()
-            readings = board.measure(Round(settings, orders))
+            readings = fleet.measure(settings, orders)
             assert [groups.good for groups in readings.groups] == [size] * count
             return now() - began
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import fewbits
 from benchmarks import Row
+from fewbits.boards.board import fleet_of
 from fewbits.learners.rounds import Round
 from fewbits_shared.codecs import NAMES
 from fewbits_shared.grids import Settings
@@ -33,8 +34,8 @@ def per_reading(board: fewbits.Board, meter: str, codec: str, count: int, size: 
     round = Round(settings, [Order(arm, count, size, settings.base) for arm in (0, 1)])
 
     def work() -> None:
-        board.begin([0, 1], 0)
-        board.measure(round)
+        fleet_of(board).begin([0, 1], 0)
+        fleet_of(board).measure(round.settings, round.orders)
 
     return used(board, meter, work) / round.pulls
 

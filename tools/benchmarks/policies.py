@@ -1,7 +1,6 @@
 """The policies' processor time, without the wire, beside the bandit libraries installed here."""
 
 import contextlib
-import inspect
 import io
 import itertools
 import time
@@ -9,12 +8,10 @@ import tracemalloc
 import warnings
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
-import fewbits
 from benchmarks import Row
 from benchmarks.regret import Gaussian, play
 from fewbits.experiment.options import RunOptions
@@ -45,9 +42,7 @@ class Problem:
 
 
 def _learner(problem: Problem, policy: str, **keywords: Any) -> Bandit:
-    defaults = inspect.signature(fewbits.run).parameters
-    given = {each.name: defaults[each.name].default for each in fields(RunOptions)}
-    given.update(keywords, policy=policy, seed=0, minimize=False)
+    given = {**keywords, "policy": policy, "seed": 0}
     given["features"] = problem.features if policy == "linucb" else None
     return Bandit([str(arm) for arm in problem.arms], RunOptions(**given))
 

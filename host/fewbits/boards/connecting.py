@@ -1,4 +1,4 @@
-"""Where readings come from: boards on ports or streams, or the emulator."""
+"""Opening boards: on ports or streams, or in the emulator."""
 
 from __future__ import annotations
 
@@ -8,16 +8,16 @@ import random
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, TypeAlias
 
-from fewbits.boards.board import MAX_BOARDS, Board
+from fewbits.boards.board import Board
+from fewbits.boards.fleet import Fleet
+from fewbits.boards.roster import MAX_BOARDS, Member, Roster
 from fewbits.boards.session import Session
 from fewbits.emulation.emulator import Emulator, Radio, load_sensor
 from fewbits.emulation.replay import Replay
 from fewbits.errors import UsageError
-from fewbits.link import ports
+from fewbits.link import clock, ports
 from fewbits.link.airtime import Airtime
 from fewbits.link.reliable import ReliableLink
 from fewbits.link.timing import PATIENCE
@@ -52,7 +52,7 @@ def connect(
         raise UsageError("--patience must be a number of seconds above 0.")
     named = name_boards(port, "port")
     airtime = _airtime(lora, airtime_limit)
-    stations = []
+    members = []
     with ExitStack() as opened:
         for i, (name, target) in enumerate(named):
             if target is None or isinstance(target, str):
@@ -65,23 +65,20 @@ def connect(
                 raise UsageError(
                     f"{target!r} is no port: give a name, or an object with read and write."
                 )
-            stations.append(Session(ReliableLink(wire, patience), random.SystemRandom()))
+            session = Session(ReliableLink(wire, patience), random.SystemRandom())
+            members.append(Member(session, name))
         opened.pop_all()
-    board = Board(stations, [name for name, _ in named], pool)
+    source = None
     if all(target is None or isinstance(target, str) for _, target in named):
-        devices = [
-            f"{name}={s.name}" if name and _PAIR.fullmatch(f"{name}=x") else s.name
-            for (name, _), s in zip(named, stations, strict=True)
-        ]
-        board.source = Source(
-            port=devices,
-            baud=baud,
-            pool=pool,
-            patience=patience,
-            lora=lora,
-            airtime_limit=airtime_limit,
-        )
-    return board
+        source = {
+            "port": [_join_port(member.name, member.session.name) for member in members],
+            "baud": baud,
+            "pool": pool,
+            "patience": patience,
+            "lora": lora,
+            "airtime_limit": airtime_limit,
+        }
+    return Board(Fleet(_greet(members, pool), source))
 
 
 def emulate(
@@ -102,15 +99,23 @@ def emulate(
     named = name_boards(Radio() if sensor is None else sensor, "sensor")
     airtime = _airtime(lora, airtime_limit)
     patience = 24 * 3600.0 if paced and not _instant(named) else math.inf
-    emulators = [
-        Emulator(load_sensor(each, None) if isinstance(each, str) else each, max_frame)
-        for _, each in named
-    ]
-    stations = []
-    for i, ((name, _), emulator) in enumerate(zip(named, emulators, strict=True)):
-        channel = ReliableLink(Wire(emulator, name or "the emulated board", airtime), patience, 1.0)
-        stations.append(Session(channel, random.Random(i)))
-    return Board(stations, [name for name, _ in named], pool, emulators)
+    members = []
+    for i, (name, each) in enumerate(named):
+        emulator = Emulator(load_sensor(each, None) if isinstance(each, str) else each, max_frame)
+        link = ReliableLink(Wire(emulator, name or "the emulated board", airtime), patience, 1.0)
+        members.append(Member(Session(link, random.Random(i)), name, emulator))
+    return Board(Fleet(_greet(members, pool)))
+
+
+def _greet(members: list[Member], pool: bool) -> Roster:
+    """Greet all boards side by side. If that fails, release their ports."""
+    with ExitStack() as opened:
+        for member in members:
+            opened.callback(member.session.close)
+        clock.complete({member.session: member.session.greet() for member in members})
+        roster = Roster(members, pool)
+        opened.pop_all()
+    return roster
 
 
 def _instant(named: list[tuple[str | None, Any]]) -> bool:
@@ -121,6 +126,11 @@ def split_port(text: str) -> tuple[str | None, str]:
     """The name and the port of [NAME=]PORT."""
     pair = _PAIR.fullmatch(text)
     return (pair[1], pair[2]) if pair else (None, text)
+
+
+def _join_port(name: str | None, port: str) -> str:
+    """The reverse of `split_port`. A name that it could not tell from the port is left out."""
+    return f"{name}={port}" if name and _PAIR.fullmatch(f"{name}=x") else port
 
 
 def name_boards(given: Any, what: str) -> list[tuple[str | None, Any]]:
@@ -162,73 +172,3 @@ def _airtime(lora: Lora, limit: float | None) -> Airtime | None:
     if not (1 <= len(numbers) <= 2 and all(isinstance(n, (int, float)) for n in numbers)):
         raise UsageError("--lora takes SF or SF,BANDWIDTH, as in --lora 9,125.")
     return Airtime(numbers[0], numbers[1] if len(numbers) == 2 else 125, limit)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Source:
-    """The command line's source options. A journal keeps them, to open the source again."""
-
-    port: list[str] | None = None
-    demo: bool = False
-    replay: str | None = None
-    sensor: str | None = None
-    baud: int = ports.BAUD
-    pool: bool = False
-    patience: float = PATIENCE
-    lora: Lora = None
-    airtime_limit: float | None = None
-    loop: bool = False
-    arm_column: str | None = None
-    reward_column: str | None = None
-    columns: list[str] | None = None
-    decimal: str | None = None
-    header_line: int | None = None
-
-    def __post_init__(self) -> None:
-        if "" in (self.replay, self.sensor, *(self.port or ())):  # an unset shell variable, say
-            raise UsageError("The name after -p, --replay or --sensor is empty. Give one.")
-        if sum(map(bool, (self.port, self.demo, self.replay, self.sensor))) > 1:
-            raise UsageError("Choose one source: -p, --demo, --replay or --sensor.")
-        if not self.replay and (self.loop or self.arm_column or self.reward_column or self.columns):
-            raise UsageError(
-                "--loop and the column options describe a recording: add --replay FILE."
-            )
-
-    @property
-    def emulated(self) -> bool:
-        return bool(self.demo or self.replay or self.sensor)
-
-    def recording(self) -> Mapping[str, Any]:
-        from fewbits.tables import read_recording
-
-        return read_recording(
-            str(self.replay),
-            arm_column=self.arm_column,
-            reward_column=self.reward_column,
-            columns=self.columns,
-            decimal=self.decimal,
-            header_line=self.header_line,
-        )
-
-    def make_sensor(self, seed: int) -> Any:
-        if self.replay:
-            return Replay(self.recording(), self.loop, seed)
-        return load_sensor(self.sensor, seed) if self.sensor else Radio(seed)
-
-    def open(self, seed: int) -> Board:
-        if not self.emulated:
-            return connect(
-                self.port,
-                baud=self.baud,
-                pool=self.pool,
-                patience=self.patience,
-                lora=self.lora,
-                airtime_limit=self.airtime_limit,
-            )
-        board = emulate(self.make_sensor(seed), lora=self.lora, airtime_limit=self.airtime_limit)
-        board.source = replace(
-            self,
-            replay=self.replay and str(Path(self.replay).absolute()),
-            sensor=self.sensor and str(Path(self.sensor).absolute()),
-        )
-        return board

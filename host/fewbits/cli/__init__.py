@@ -14,8 +14,8 @@ from contextlib import redirect_stdout
 from importlib import import_module
 from typing import Any, NoReturn
 
-from fewbits.cli.common import FAILED, INTERRUPTED, USAGE, Answer
-from fewbits.errors import FewbitsError, UsageError
+from fewbits.cli.common import Answer
+from fewbits.errors import ExitCode, FewbitsError, UsageError
 from fewbits.experiment.interrupts import Interrupts
 
 _COMMANDS = {  # module, purpose
@@ -40,7 +40,7 @@ exit codes: 0 ok, 1 failure, 2 usage, 3 undecided, 130 interrupted"""
 
 
 class _Parser(argparse.ArgumentParser):
-    """Options that were not given stay absent, so that the library's defaults are the only ones."""
+    """A parser that leaves out the flags not given, so that the library's defaults apply."""
 
     def __init__(self, **keywords: Any) -> None:
         super().__init__(**keywords, argument_default=argparse.SUPPRESS, allow_abbrev=False)
@@ -51,6 +51,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 class _Version(argparse.Action):
+    """Prints the version, which is looked up only then, since that is slow."""
+
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
         from importlib.metadata import version
 
@@ -92,9 +94,8 @@ def _answer(argv: Sequence[str]) -> tuple[Answer, bool]:
         interrupts.release()
     options = vars(parser.parse_args(argv or ["--help"]))
     execute = options.pop("execute")
-    _, quiet, verbose, trace = (
-        options.pop(n, False) for n in ("json", "quiet", "verbose", "trace")
-    )
+    options.pop("json", None)  # `main` has seen it
+    quiet, verbose, trace = (options.pop(name, False) for name in ("quiet", "verbose", "trace"))
     if verbose or trace:
         logging.basicConfig(format="%(message)s")
         logging.getLogger("fewbits").setLevel(logging.DEBUG if trace else logging.INFO)
@@ -129,11 +130,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         answer, quiet = _answer(argv)
         text = answer.text.partition("\n")[0] if quiet else answer.text
-        return answer.code if _print(json.dumps(answer.data) if as_json else text) else FAILED
+        return (
+            answer.code if _print(json.dumps(answer.data) if as_json else text) else ExitCode.FAILED
+        )
     except FewbitsError as error:
-        message, code = str(error), USAGE if isinstance(error, UsageError) else FAILED
+        message, code = (
+            str(error),
+            ExitCode.USAGE if isinstance(error, UsageError) else ExitCode.FAILED,
+        )
     except KeyboardInterrupt:
-        message, code = "Interrupted.", INTERRUPTED
+        message, code = "Interrupted.", ExitCode.INTERRUPTED
     finally:
         signal.signal(signal.SIGTERM, previous)
         signal.signal(signal.SIGINT, interrupt)

@@ -11,12 +11,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from fewbits.cli import common
-from fewbits.cli.common import Answer, Names, count
+from fewbits.cli import common, flags
+from fewbits.cli.common import Answer
+from fewbits.cli.flags import Names, count
 from fewbits.comparing import compare
 from fewbits.comparing.presets import PRESETS
-from fewbits.errors import UsageError, require
-from fewbits.experiment.options import POLICIES
+from fewbits.errors import ExitCode, UsageError, require
+from fewbits.experiment.options import POLICIES, Options
+from fewbits.experiment.source import EMULATOR, Source
 from fewbits.output.report import check_outputs
 from fewbits.output.terminal import console_on
 from fewbits.output.wording import plain
@@ -48,8 +50,7 @@ def register_compare(parser: argparse.ArgumentParser) -> None:
         help="one more, by its options for `best` or `run`, as in icq5:method=icq,bits=5",
     )
     add("--codec", action="append", metavar="FILE.py", help="one more, with a codec of your own")
-    add("--sigma", type=float, metavar="X", help="a reading's standard deviation")
-    add("--range", type=float, nargs=2, metavar=("LO", "HI"), help="bounds on the readings")
+    flags.add(parser, Options, ["sigma", "range"], "methods")
 
     task = parser.add_argument_group("the task")
     add = task.add_argument
@@ -60,9 +61,8 @@ def register_compare(parser: argparse.ArgumentParser) -> None:
     add("--pulls", type=count, metavar="N", help="for run (2000, or the preset's)")
     add("--policy", choices=POLICIES, help="for run (thompson, or the preset's)")
     add("--features", metavar="FILE.csv", help="for run: a row for each arm; adds linucb")
-    common.add_direction_flags(task)
-    add("--arms", action=Names, nargs="+", metavar="NAME", help="only these arms")
-    common.add_emulator_flags(parser)
+    flags.add(parser, Options, ["minimize", "arms"], "the task")
+    flags.add(parser, Source, flags.source_options(EMULATOR))
 
 
 def _value(text: str) -> Any:
@@ -124,7 +124,7 @@ def _execute(options: dict[str, Any], interactive: bool) -> Answer:
         found = compare(**options, progress=progress)
 
     files.setdefault("figure", common.fresh_name(f"compare-{found.name}", ".png"))
-    code = common.INTERRUPTED if found.interrupted else common.OK
+    code = ExitCode.INTERRUPTED if found.interrupted else ExitCode.OK
     for kind, save in (("csv", found.save_csv), ("figure", found.save_figure)):
         if name := files.get(kind):
             try:
@@ -132,5 +132,5 @@ def _execute(options: dict[str, Any], interactive: bool) -> Answer:
                 found.notes.append(f"Wrote {plain(name)}")
             except UsageError as error:  # the table is still worth printing
                 found.notes.append(plain(str(error)))
-                code = code or common.FAILED
+                code = code or ExitCode.FAILED
     return Answer(found.to_dict(), str(found), code)

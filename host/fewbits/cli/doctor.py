@@ -5,15 +5,17 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from fewbits.cli import common
+from fewbits.cli import common, flags
+from fewbits.errors import ExitCode
+from fewbits.experiment.source import Source
 from fewbits.output.wording import plain
 
 
 def register_doctor(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(execute=_execute)
-    group = common.add_port_flags(parser)
-    group.title = "boards (by default $FEWBITS_PORT, or all that are attached)"
-    group.add_argument(
+    boards = "boards (by default $FEWBITS_PORT, or all that are attached)"
+    flags.add(parser, Source, ["port", "baud"], boards)
+    flags.heading(parser, boards).add_argument(
         "--patience", type=float, metavar="S", help="stop a silent board after S seconds (3)"
     )
 
@@ -29,5 +31,5 @@ def _execute(options: dict[str, Any], interactive: bool) -> common.Answer:
         first, *rest = board.message.splitlines()
         rest += ["Its program was stopped to look, and started again."] if board.restarted else []
         lines += [first, *[f"  {line}" for line in rest]]
-    code = common.OK if diagnosis.ok else common.FAILED
+    code = ExitCode.OK if diagnosis.ok else ExitCode.FAILED
     return common.Answer(diagnosis.to_dict(), "\n".join(map(plain, lines)), code)

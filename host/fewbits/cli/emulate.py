@@ -9,10 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from fewbits.api import new_seed
-from fewbits.cli import common
+from fewbits.cli import common, flags
 from fewbits.emulation.emulator import Emulator
 from fewbits.errors import require
+from fewbits.experiment.options import new_seed
+from fewbits.experiment.source import EMULATOR, Source
 from fewbits_shared.limits import MAX_FRAME
 
 
@@ -25,7 +26,7 @@ def register_emulate(parser: argparse.ArgumentParser) -> None:
     where.add_argument("--tcp", type=int, metavar="PORT", help="on this loopback port; 0 for any")
     parser.add_argument("--max-frame", type=int, metavar="BYTES", help=f"default {MAX_FRAME}")
     parser.add_argument("--seed", type=int, metavar="N", help="for the simulated readings")
-    common.add_emulator_flags(parser)
+    flags.add(parser, Source, flags.source_options(EMULATOR))
 
 
 def _ready(port: str) -> None:
@@ -35,7 +36,7 @@ def _ready(port: str) -> None:
 def _execute(options: dict[str, Any], interactive: bool) -> common.Answer:
     from fewbits.emulation import serve
 
-    source = common.take_source(options)
+    source = Source(**flags.take_source_options(options))
     require(source.emulated, "Say what to serve: --demo, --replay FILE or --sensor FILE.py.")
     sensor = source.make_sensor(options.get("seed", new_seed()))
     # Served anew, a recording starts over. As another board, it cannot feed a run twice.

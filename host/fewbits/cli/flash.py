@@ -6,7 +6,8 @@ import argparse
 import sys
 from typing import TYPE_CHECKING, Any
 
-from fewbits.cli import common
+from fewbits.cli import common, flags
+from fewbits.experiment.source import Source
 from fewbits.output.wording import counted, listed, plain
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def register_flash(parser: argparse.ArgumentParser) -> None:
         "that it imports are found). With none, the board keeps its sensor",
     )
     add("--keep-main", action="store_true", help="leave main.py alone: it runs the agent itself")
-    common.add_port_flags(parser)
+    flags.add(parser, Source, ["port", "baud"])
     add = parser.add_argument_group("a radio on a UART (--baud is then the UART's)").add_argument
     add("--uart", type=int, metavar="ID", help="the agent listens here, not on the console")
     add("--tx", type=int, metavar="PIN", help="the pin on which the board sends")

@@ -21,7 +21,7 @@ _MOST_ARMS = 24
 
 
 class Standings:
-    """The run only hands its latest result over; rich's own thread draws it, so the clock ticks."""
+    """The live view. The run hands its latest result over, and rich's own thread draws it."""
 
     def __init__(self) -> None:
         self._latest: tuple[Result | None, float] = None, monotonic()

@@ -11,13 +11,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fewbits.boards.connecting import Source
 from fewbits.cli import common
 from fewbits.errors import FewbitsError, UsageError
+from fewbits.experiment.source import Source
 from fewbits.output import report as reporting
 from fewbits.output.terminal import Screen, text
 from fewbits.output.wording import headline, plain
-from fewbits.results import Result
+from fewbits.results import Result, StopReason
 
 _LABELS = {"report": "Report", "csv": "Group means"}
 
@@ -93,6 +93,6 @@ class Exports:
             again = shlex.join(["fewbits", "report", result.journal, *flags])
             print(plain(f"fewbits: {cause} The run is kept. Try: {again}"), file=sys.stderr)
             self.files, self.failed, self._scratch = {}, True, None
-        if result.reason == "journal failed":
+        if result.reason == StopReason.JOURNAL_FAILED:
             self._scratch = None
         return replace(result, journal=None) if self._scratch else result

@@ -5,9 +5,11 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from fewbits.api import new_seed
-from fewbits.cli import common, live
+from fewbits.cli import common, flags, live
+from fewbits.errors import ExitCode
+from fewbits.experiment.options import Options, new_seed
 from fewbits.experiment.sampling import sample
+from fewbits.experiment.source import Source
 from fewbits.output.terminal import Screen, table, text
 from fewbits.output.wording import counted, duration, figure, heading, listed, plain
 from fewbits.results import Sample
@@ -19,15 +21,14 @@ _ROOM_FOR_READINGS = 24  # long names are shortened to leave this much
 def register_sample(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(execute=_execute)
     add = parser.add_argument
-    add("-n", "--count", type=common.count, metavar="N", help="readings of each arm (10)")
-    add("--arms", action=common.Names, nargs="+", metavar="NAME", help="only these arms")
+    add("-n", "--count", type=flags.count, metavar="N", help="readings of each arm (10)")
+    flags.add(parser, Options, ["arms"])
     add("--seed", type=int, metavar="N", help="for the emulator")
-    common.add_link_flags(parser)
-    common.add_emulator_flags(parser)
+    flags.add(parser, Source)
 
 
 def _execute(options: dict[str, Any], interactive: bool) -> common.Answer:
-    source = common.take_source(options)
+    source = Source(**flags.take_source_options(options))
     with live.progress(interactive), source.open(options.pop("seed", new_seed())) as board:
         found = sample(board, **options)
     screen = Screen.of_stdout(interactive)
@@ -38,7 +39,7 @@ def _execute(options: dict[str, Any], interactive: bool) -> common.Answer:
     if remarks := _remarks(found):
         lines += [text(""), *(text(remark, "yellow") for remark in remarks)]
     sound = all(arm.readings for arm in found.arms) and not found.faults
-    code = common.INTERRUPTED if found.interrupted else common.OK if sound else common.FAILED
+    code = ExitCode.INTERRUPTED if found.interrupted else ExitCode.OK if sound else ExitCode.FAILED
     return common.Answer(found.to_dict(), screen.render(lines), code)
 
 
@@ -48,7 +49,9 @@ def _headline(found: Sample) -> str:
     sentence = f"{good} of {counted(len(found.arms), 'arm')}; {f'{failed:,}' if failed else 'none'}"
     silent = [arm.name for arm in found.arms if not arm.readings]
     sentence += " failed." + (f" No reading from {listed(silent)}." if silent else "")
-    return "Interrupted. " * found.interrupted + sentence + " `mean` fails." * bool(found.faults)
+    if found.faults:
+        sentence += " `mean` fails."
+    return f"Interrupted. {sentence}" if found.interrupted else sentence
 
 
 def _table(found: Sample, screen: Screen) -> list[str]:

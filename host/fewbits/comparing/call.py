@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from fewbits.boards.connecting import Source
 from fewbits.comparing import presets, problems
 from fewbits.comparing.averaging import summarise
 from fewbits.comparing.comparison import Comparison
@@ -22,6 +21,7 @@ from fewbits.comparing.trial import Trials, try_all
 from fewbits.comparing.workers import own_random_state, try_problems
 from fewbits.emulation.emulator import Radio
 from fewbits.errors import flag, require
+from fewbits.experiment.source import Source
 
 _WHOLE_NUMBER_LIMITS = {
     "runs": (1, 100_000),

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import copy
 import traceback
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from fewbits.boards.board import Board
+from fewbits.boards.board import Board, fleet_of
 from fewbits.boards.connecting import emulate
+from fewbits.boards.fleet import Fleet
+from fewbits.boards.roster import Roster
 from fewbits.comparing.problems import Problem, Simulated, Span
 from fewbits.comparing.study import BOUND, BYTE, CALLS, Study
 from fewbits.errors import BoardError, FewbitsError, UsageError
-from fewbits.learners.rounds import Round
 from fewbits.results import Outcome, Readings, Verdict
 from fewbits.stats.arrays import Floats
 from fewbits_shared.codecs import NAMES
@@ -48,19 +49,20 @@ def checkpoints(pulls: int) -> list[int]:
     return sorted({round(point) for point in points.tolist()} - {0})
 
 
-class Streaming(Board):
-    """A board that sends every reading as one byte, and leaves the averaging to the host."""
+class StreamingFleet(Fleet):
+    """Boards that send every reading as one byte, and leave the averaging to the host."""
 
-    def __init__(self, board: Board, span: Span) -> None:
-        vars(self).update(vars(board))
+    def __init__(self, roster: Roster, span: Span) -> None:
+        super().__init__(roster)
         unit = (span[1] - span[0]) / 255
         self._bytewise = Settings(NAMES.index("sq"), span[0], unit, 8, fixed=True)
 
-    def measure(self, round: Round, *limits: Any, **more: Any) -> Readings:
-        singles = [Order(o.arm, o.count * o.size, 1, self._bytewise.base) for o in round.orders]
-        streamed = replace(round, settings=self._bytewise, orders=singles)
-        readings = super().measure(streamed, *limits, **more)
-        for order, groups in zip(round.orders, readings.groups, strict=False):
+    def measure(
+        self, settings: Settings, orders: list[Order], *limits: Any, **more: Any
+    ) -> Readings:
+        singles = [Order(o.arm, o.count * o.size, 1, self._bytewise.base) for o in orders]
+        readings = super().measure(self._bytewise, singles, *limits, **more)
+        for order, groups in zip(orders, readings.groups, strict=False):
             whole = groups.means[: len(groups.means) // order.size * order.size]
             groups.means = np.reshape(whole, (-1, order.size)).mean(axis=1).tolist()
             groups.size, groups.step = order.size, 0.0
@@ -149,8 +151,9 @@ def _try_method(study: Study, name: str, problem: Problem, keywords: dict[str, A
     if "policy" in keywords:  # one of the user's own must not learn from problem to problem
         keywords["policy"] = copy.deepcopy(keywords["policy"])
     with emulate(sensor, paced=False) as board:
-        streams = name == BYTE and study.goal == "best"
-        result = CALLS[study.goal](Streaming(board, study.span) if streams else board, **keywords)
+        if name == BYTE and study.goal == "best":
+            board = Board(StreamingFleet(fleet_of(board).roster, study.span))
+        result = CALLS[study.goal](board, **keywords)
     if result.reason == "interrupted":
         raise KeyboardInterrupt
     if result.reason == "board lost":

@@ -1,225 +1,153 @@
-"""The one loop that runs every learner: ask, measure, write down, tell."""
+"""The one loop that runs every command: ask, measure, write down, tell."""
 
 from __future__ import annotations
 
 import math
-from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Generic
 
-from fewbits.boards.board import Board
-from fewbits.emulation import simulated
+from fewbits.boards.fleet import Fleet
 from fewbits.errors import BoardError, LinkError
-from fewbits.experiment import journal
+from fewbits.experiment.budgets import Budgets, Stop
+from fewbits.experiment.commands.base import Command, ItsResult
 from fewbits.experiment.interrupts import Interrupts
-from fewbits.experiment.options import BestOptions, RunOptions
-from fewbits.experiment.state import RunState
-from fewbits.learners.bandit import Bandit
-from fewbits.learners.rounds import Budget, Round
+from fewbits.experiment.journal.writer import JournalWriter
+from fewbits.learners.rounds import Round
 from fewbits.link import clock
 from fewbits.link.reliable import TooSlow
-from fewbits.output.wording import listed
-from fewbits.results import GIVEN_UP, LOST, Outcome, Readings, Traffic, Verdict
-from fewbits.stats.scatter import WINDOW
+from fewbits.results import GIVEN_UP, Readings, StopReason
 
-_PLENTY = 1 << 60  # pulls
 _PROGRESS_EVERY = 0.1  # seconds
-# A round that can be cut takes about a quarter of the time so far, within these seconds.
-_BRIEF = (5.0, 120.0)
-_AIM = 0.9  # of the time left, which a round is planned to take at most
-_GRACE = 0.25  # seconds past --max-seconds, after which a round is abandoned
+_GOLDEN = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio, which spreads near seeds far apart
 
 
-class _Stop(Exception):
-    """Its arguments are the reason, and perhaps a note."""
+class Loop(Generic[ItsResult]):
+    """Takes a command's run from where its state stands to its result.
 
+    chosen: the positions of the run's arms among the fleet's.
+    """
 
-@dataclass
-class Loop:
-    board: Board
-    ledger: RunState
-    writer: journal.Writer | None
-    on_round: Callable[[Readings], object] | None
-    progress: Callable[[Any], object] | None
-
-    def __post_init__(self) -> None:
-        options = self.ledger.options
-        self._began = clock.now() - self.ledger.seconds
-        self._before = self.ledger.traffic
-        self._chosen = self.board.find(self.ledger.names)
-        self._shown = -math.inf
+    def __init__(
+        self,
+        command: Command[Any, ItsResult],
+        fleet: Fleet,
+        chosen: Sequence[int],
+        journal: JournalWriter | None,
+    ) -> None:
+        self._command = command
+        self._options = command.options
+        self._learner, self._counts = command.state.learner, command.state.counts
+        self._fleet = fleet
+        self._chosen = chosen
+        self._journal = journal
+        self._simulation = fleet.simulation(chosen)
+        self._budgets = Budgets(
+            command.options, command.pull_limit(), self._counts, fleet, self._simulation
+        )
         self._interrupts = Interrupts()
-        self._max_seconds = options.max_seconds or math.inf
-        self._paced = self.board.stations[0].link.timing.patience < math.inf
-        self._paces: deque[float] = deque(maxlen=2)  # seconds per pull, link and all
-        if isinstance(options, RunOptions):
-            self._max_pulls, self._pulls_reason = options.pulls or _PLENTY, "pulls"
-        elif isinstance(options, BestOptions):
-            self._max_pulls, self._pulls_reason = options.max_pulls or _PLENTY, "max_pulls"
+        self._progress_shown_at = -math.inf
 
-    def run(self, apply: bool, forgot: bool = False) -> Verdict | Outcome:
-        """`forgot`: the learner counts on running totals that the boards no longer have."""
+    def run(self, boards_forgot: bool = False) -> ItsResult:
+        """`boards_forgot`: the learner counts on running totals that the boards no longer have."""
         result = None
         try:
             with self._interrupts:
-                ending = self._learn(forgot)
-            result = self._finish(*ending, apply=apply)
+                stop = self._learn(boards_forgot)
+            note = self._command.leave(self._fleet, stop)
+            self._counts.traffic = self._budgets.traffic()
+            result = self._command.result(stop.reason, note)
             return result
         except BaseException:
-            self.board.rest(hurry=True)
+            self._fleet.rest(hurry=True)
             raise
         finally:
-            self.board.settle_account()
-            if self.writer:
-                self.writer.close(result)
+            self._fleet.end()
+            if self._journal:
+                self._journal.close(result)
 
-    def _learn(self, forgot: bool) -> tuple[str, str]:
+    def _learn(self, boards_forgot: bool) -> Stop:
         try:
-            if forgot:
+            if boards_forgot:
                 self._record(Readings(forgot=True))
             self._begin()
             while True:
                 self._step()
-        except _Stop as stop:
-            return stop.args[0], "".join(stop.args[1:])
+        except Stop as stop:
+            return stop
         except KeyboardInterrupt:
-            return "interrupted", ""
+            return Stop(StopReason.INTERRUPTED)
         except (LinkError, BoardError) as error:
-            return "board lost", str(error)
+            return Stop(StopReason.BOARD_LOST, str(error))
 
     def _begin(self) -> None:
-        options = self.ledger.options
-        key = (options.seed * 0x9E3779B97F4A7C15 >> 34) + self.ledger.values
-        self.board.begin(self._chosen, key, options.own_codec)
+        """The dither starts from the seed, past the draws that the run has already used."""
+        dither_key = (self._options.run_seed * _GOLDEN >> 34) + self._counts.values
+        self._fleet.begin(self._chosen, dither_key, self._options.own_codec)
 
     def _step(self) -> None:
-        ledger = self.ledger
-        if ledger.ran_out:
-            raise _Stop("recording ended")
-        if ledger.astray:
-            raise _Stop("outside range")
-        if self.progress and clock.now() - self._shown > _PROGRESS_EVERY:
-            self.progress(ledger.result())
-            self._shown = clock.now()
+        self._command.stop_if_over()
+        self._show_progress()
         round, longest = self._ask()
-        if round.pause:
-            if round.pause > self._seconds_left():
-                raise _Stop("max_seconds")
-            clock.sleep(round.pause)
-        began = clock.now()
-        try:
-            readings = self.board.measure(round, self._overspent, longest)
-        except TooSlow:
-            return
-        except clock.Overdue:
-            raise _Stop(self._overspent()) from None
-        self._paces.append((clock.now() - began) / round.pulls)
-        contest = isinstance(ledger.options, BestOptions)
-        if readings.lost and contest and all(groups.state == LOST for groups in readings.groups):
-            # No arm is left to go on with. Leave the round out, so that the run can be resumed.
-            names = listed([ledger.names[groups.arm] for groups in readings.groups])
-            raise _Stop("board lost", f"Not judged to the end: {names}. {readings.lost}")
-        readings.regret = None if contest else self._regret(round, readings)
-        self._record(readings)
-        if readings.forgot:
-            self._begin()
+        if readings := self._measure(round, longest):
+            self._command.inspect(round, readings, self._simulation)
+            self._record(readings)
+            if readings.forgot:
+                self._begin()
 
-    def _traffic(self) -> Traffic:
-        """Since the run's first start."""
-        return self._before.plus(self.board.traffic())
-
-    def _seconds_left(self) -> float:
-        return self._max_seconds - (clock.now() - self._began)
-
-    def _bytes_left(self) -> float:
-        if not (limit := self.ledger.options.max_bytes):
-            return math.inf
-        traffic = self._traffic()
-        return limit - traffic.bytes_up - traffic.bytes_down
-
-    def _overspent(self) -> str:
-        """The budget that the round in flight has broken, if any."""
-        if self._seconds_left() < -_GRACE:
-            return "max_seconds"
-        return "max_bytes" if self._bytes_left() <= 0 else ""
+    def _show_progress(self) -> None:
+        if self._options.progress and clock.now() - self._progress_shown_at > _PROGRESS_EVERY:
+            self._options.progress(self._command.result())
+            self._progress_shown_at = clock.now()
 
     def _ask(self) -> tuple[Round, float]:
         """The next round within all budgets, and the seconds past which it is better begun anew."""
-        ledger, board, learner = self.ledger, self.board, self.ledger.learner
-        pulls, reason = self._max_pulls - ledger.pulls, self._pulls_reason
-        if ledger.good < ledger.pulls and pulls > 0:  # leave room for the readings that will fail
-            pulls = math.ceil(pulls * (ledger.good + 1) / (ledger.pulls + 1))
-        brief, longest = self._brief() if self._paced else (_PLENTY, math.inf)
-        if not ledger.pulls:  # a short recording, too, must come in enough groups
-            brief = int(min(brief, simulated.supply(board, self._chosen) / WINDOW))
-        if self._max_seconds < math.inf:
-            left = _AIM * self._seconds_left() - board.latency()
-            pace, longest = max(board.pace(), min(self._paces, default=0.0)), min(longest, left)
-            if left <= pace * pulls:
-                pulls, reason = int(left / pace) if left > 0 else 0, "max_seconds"
-        round = learner.ask(Budget(max(pulls, 0), brief))
-        if isinstance(learner, Bandit) and learner.nothing_on_offer:
-            reason = "no arm on offer" if len(learner.live) else "arms not judged"
-        if (bytes_left := self._bytes_left()) < math.inf:
-            while round and board.bytes_for(round) > bytes_left:
-                round, reason = learner.ask(Budget(round.pulls * 3 // 4, brief)), "max_bytes"
+        budget, tightest, longest = self._budgets.allowance()
+        round = self._learner.ask(budget)
+        while round and not self._budgets.has_bytes_for(round):
+            tightest = StopReason.MAX_BYTES
+            round = self._learner.ask(budget._replace(pulls=round.pulls * 3 // 4))
         if not round:
-            unlimited = reason == "max_pulls" and self._max_pulls == _PLENTY
-            raise _Stop("largest group" if unlimited else reason)
+            raise Stop(self._command.why_no_round(tightest))
         return round, math.inf if round.settings.running else longest
 
-    def _brief(self) -> tuple[int, float]:
-        """The pulls that keep a round short, and the seconds that would be far too long.
-
-        They come from the sensor's pace, in powers of two, so that jitter seldom changes a run.
-        """
-        pace = self.board.pace()
-        seconds = min(max(pace * self.ledger.pulls / 4, _BRIEF[0]), _BRIEF[1])
-        seconds = max(seconds, 10 * self.board.latency())
-        return int(2 ** round(math.log2(seconds / pace))) if pace else _PLENTY, 2 * seconds
-
-    def _regret(self, round: Round, readings: Readings) -> float | None:
-        if not (means := simulated.true_means(self.board, self._chosen)):
+    def _measure(self, round: Round, longest: float) -> Readings | None:
+        """None if the sensor turns out so slow that a shorter round should be asked for."""
+        budgets = self._budgets
+        if round.pause:
+            if round.pause > budgets.seconds_left():
+                raise Stop(StopReason.MAX_SECONDS)
+            clock.sleep(round.pause)
+        began = clock.now()
+        try:
+            readings = self._fleet.measure(round.settings, round.orders, budgets.overspent, longest)
+        except TooSlow:
             return None
-        offered = [means[arm] for arm in round.offered] if round.offered else means
-        best = min(offered) if self.ledger.options.minimize else max(offered)
-        return float(sum([abs(best - means[g.arm]) * (g.good + g.failed) for g in readings.groups]))
+        except clock.Overdue:
+            raise Stop(budgets.overspent() or StopReason.MAX_SECONDS) from None
+        budgets.note_round(round, clock.now() - began)
+        readings.closes = round.closes
+        return readings
 
     def _record(self, readings: Readings) -> None:
-        """Write a round down and learn from it, both or neither."""
+        """Write a round down and learn from it. Ctrl-C waits, so that it is both or neither."""
         self._interrupts.held = True
-        readings.seconds = clock.now() - self._began
-        readings.traffic = self._traffic()
-        failed = {groups.arm for groups in readings.groups if groups.state == GIVEN_UP}
-        try:
-            # A round that ends the last arms is left out, so that the run can be resumed.
-            if self.writer and not (failed and failed.issuperset(self.ledger.learner.live)):
-                self.writer.append(readings)
-        except OSError as error:
-            self.writer.close(None)  # type: ignore[union-attr]
-            self.writer = None
-            note = f"The journal could not be written: {error.strerror}. Make room, then resume."
-            raise _Stop("journal failed", note) from None
-        self.ledger.add(readings)
-        self._interrupts.release()
-        if self.on_round:
-            self.on_round(readings)
-
-    def _finish(self, reason: str, note: str, apply: bool) -> Verdict | Outcome:
-        result = self.ledger.result(reason, note) if apply else None
-        if isinstance(result, Verdict) and result.status == "decided" and result.best is not None:
+        readings.seconds, readings.traffic = self._budgets.seconds(), self._budgets.traffic()
+        if self._journal and not self._ends_every_arm(readings):
             try:
-                self.board.apply(result.best)
-                note = f"{result.best} is selected, and stays so until a reset or the next run."
-            except (LinkError, BoardError) as error:
-                raise type(error)(
-                    f"The best arm is {result.best}, but it is not applied: {error}"
+                self._journal.append(readings)
+            except OSError as error:
+                self._journal.close(None)
+                self._journal = None
+                raise Stop(
+                    StopReason.JOURNAL_FAILED,
+                    f"The journal could not be written: {error.strerror}. Make room, then resume.",
                 ) from None
-        else:
-            with suppress(KeyboardInterrupt):  # the result is worth more than the goodbye
-                unsafe = self.board.rest(reason in ("interrupted", "max_seconds", "board lost"))
-                note = " ".join(filter(None, [unsafe, note, "Nothing was applied." * apply]))
-        self.ledger.traffic = self._traffic()
-        return self.ledger.result(reason, note)
+        self._command.tell(readings)
+        self._interrupts.release()
+        if self._options.on_round:
+            self._options.on_round(readings)
+
+    def _ends_every_arm(self, readings: Readings) -> bool:
+        """Such a round stays out of the journal, so that a mended sensor can resume the run."""
+        given_up = {groups.arm for groups in readings.groups if groups.state == GIVEN_UP}
+        return bool(given_up) and given_up.issuperset(self._learner.live)

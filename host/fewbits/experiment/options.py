@@ -1,18 +1,20 @@
-"""The options of a run, checked once. Their meanings and defaults are in `api`."""
-
-from __future__ import annotations
+"""The options of `best` and `run`, each declared once. docs/reference.md describes them."""
 
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence, Sized
-from dataclasses import dataclass, fields
-from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, TypeAlias
+import secrets
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
-import numpy as np
+from msgspec import Meta
 
 from fewbits.emulation.loading import load_module
 from fewbits.errors import flag, require
+from fewbits.experiment.declaring import Declared, option
+from fewbits.learners.elimination import METHODS as PUBLISHED_METHODS
+from fewbits.results import Outcome, Readings, Verdict
 from fewbits_shared.codecs import CODECS, NAMES
 from fewbits_shared.grids import MAX_BITS
 from fewbits_shared.limits import MAX_READING
@@ -20,130 +22,155 @@ from fewbits_shared.limits import MAX_READING
 if TYPE_CHECKING:
     from fewbits_shared.codecs import Codec
 
-METHODS = ("race", "icq", "se", "quban", "fedsel")
+METHODS = ("race", *PUBLISHED_METHODS)
 RUNNING_METHODS = ("icq", "fedsel")  # for which a board keeps each arm's running mean
 POLICIES = ("thompson", "ucb", "etc", "egreedy", "linucb")
 CENTRES = ("arm", "global", "linear")
+PUBLISHED = "published methods"  # a section of --help
 
-PathLike: TypeAlias = "str | os.PathLike[str]"
-Offer: TypeAlias = "Callable[[int], Sequence[str] | Mapping[str, Sequence[float]]]"
-_CODEC_SHAPE = ("encode", "decode", "STEP", "VARIANCE")
 _TINY = 1e-25
+_CODEC_PARTS = ("encode", "decode", "STEP", "VARIANCE")
+_RANGE = f"LO and HI, in that order and within ±{MAX_READING:g}"
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Offer: TypeAlias = Callable[[int], Sequence[str] | Mapping[str, Sequence[float]]]
+Count: TypeAlias = Annotated[int, Meta(ge=1, le=10**15)]
+Bits: TypeAlias = Annotated[int, Meta(ge=1, le=MAX_BITS)]
+Reading: TypeAlias = Annotated[float, Meta(ge=-MAX_READING, le=MAX_READING)]
+Seed: TypeAlias = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+
+
+def new_seed() -> int:
+    return secrets.randbelow(1_000_000)
+
+
+def _require_one_of(choices: Sequence[str], name: str, value: object) -> None:
+    require(value in choices, f"{flag(name)} must be one of {', '.join(choices)}, not {value!r}.")
 
 
 @dataclass(kw_only=True)
-class Options:
-    minimize: bool
-    arms: Sequence[str] | None
-    sigma: float | None
-    range: tuple[float, float] | None
-    seed: int
-    max_seconds: float | None
-    max_bytes: int | None
-    codec: Any
-    bits: int | None
-    step: float
+class Options(Declared):
+    """What `best` and `run` have in common."""
+
+    minimize: bool | None = option(
+        None,
+        "",
+        "lower is better; by default as the sensor says",
+        opposite=("--maximize", False, "higher is better"),
+    )
+    arms: Annotated[Sequence[str], Meta(min_length=1)] | None = option(
+        None, "NAME", "only these arms", takes="a list of at least one name"
+    )
+    sigma: Annotated[float, Meta(ge=_TINY, le=MAX_READING)] | None = option(
+        None, "X", "a reading's standard deviation, if you know it"
+    )
+    range: tuple[Reading, Reading] | None = option(
+        None, "LO HI", "bounds on the readings", takes=_RANGE
+    )
+    seed: Seed | None = option(None, "N", "repeat a run exactly")
+    max_seconds: Annotated[float, Meta(ge=1e-3)] | None = option(
+        None, "S", "for `best` on a real board, 600 by default"
+    )
+    max_bytes: Count | None = option(None, "N", "on the wire, both ways together")
+    journal: PathLike | None = option(
+        None,
+        "FILE",
+        "write the run down; on by default for real boards",
+        opposite=("--no-journal", None, "keep none"),
+        stored=False,
+    )
+    codec: Any = option(
+        "dither", "CODEC", "or quban, float, FILE.py, and for `run` sq", section=PUBLISHED
+    )
+    bits: Bits | None = option(None, "B", "for each value: 3 in ICQ, 4 in sq", section=PUBLISHED)
+    step: Annotated[float, Meta(ge=0.01, le=100)] = option(
+        1.0, "E", "QuBan's epsilon", section=PUBLISHED
+    )
+    on_round: Callable[[Readings], object] | None = option(
+        None, "", "gets each round's readings", library_only=True, stored=False
+    )
+    progress: Callable[[Any], object] | None = option(
+        None, "", "gets the result so far", library_only=True, stored=False
+    )
 
     def __post_init__(self) -> None:
-        for each in fields(self):
-            name, value = each.name, getattr(self, each.name)
-            if each.type == "bool":
-                truth = isinstance(value, (int, np.bool_))
-                require(truth, f"`{name}` must be True or False, not {value!r}.")
-                setattr(self, name, bool(value))
-            elif each.type in ("int", "float"):
-                require(value is not None, f"{flag(name)} must be a number, not None.")
-        if self.arms is not None:
-            require(
-                isinstance(self.arms, Sized) and not isinstance(self.arms, str) and len(self.arms),
-                "--arms takes a list of at least one name.",
-            )
-        self._whole("seed", 0, 2**63)
-        self._whole("max_bytes", 1)
-        self._whole("bits", 1, MAX_BITS)
-        self._real("sigma", _TINY, MAX_READING)
-        self._real("max_seconds", 1e-3, math.inf)
-        self._real("step", 0.01, 100)
-        if self.range is not None:
-            require(
-                isinstance(self.range, Sized)
-                and len(self.range) == 2
-                and all(isinstance(bound, Real) for bound in self.range)
-                and -MAX_READING <= self.range[0] <= self.range[1] - _TINY
-                and self.range[0] < self.range[1] <= MAX_READING,
-                f"--range takes LO and HI, in that order and within ±{MAX_READING:g}.",
-            )
-            self.range = float(self.range[0]), float(self.range[1])
-        self.own_codec = self._load_codec()
-
-    def _load_codec(self) -> Codec | None:
+        if isinstance(self.arms, Iterable) and not isinstance(self.arms, str):
+            self.arms = [str(name) for name in self.arms]  # an arm may be named by a number
+        if self.seed is None:
+            self.seed = new_seed()
+        super().__post_init__()
+        if self.range:
+            low, high = self.range
+            require(high - low >= _TINY, f"--range takes {_RANGE}.")
         if isinstance(self.codec, os.PathLike) or str(self.codec).endswith(".py"):
             self.codec = os.path.realpath(self.codec)
-            module: Any = load_module(self.codec)
         elif isinstance(self.codec, str):
-            self._choice("codec", [name for name in NAMES if name != "icq"])
-            return None
-        else:
-            module = self.codec
-        missing = [name for name in _CODEC_SHAPE if not hasattr(module, name)]
-        require(not missing, f"The codec lacks {', '.join(missing)}. See docs/methods.md.")
-        return module  # type: ignore[no-any-return]
-
-    def codec_number(self) -> int:
-        return len(NAMES) if self.own_codec else NAMES.index(self.codec)
-
-    def codec_module(self) -> Codec:
-        return self.own_codec or CODECS[self.codec_number()]
+            _require_one_of([name for name in NAMES if name != "icq"], "codec", self.codec)
 
     @property
     def sign(self) -> int:
         """Means times this are best when highest."""
         return -1 if self.minimize else 1
 
-    def _choice(self, name: str, choices: Sequence[str]) -> None:
-        value = getattr(self, name)
-        require(
-            isinstance(value, str) and value in choices,
-            f"{flag(name)} must be one of {', '.join(choices)}, not {value!r}.",
-        )
+    @property
+    def run_seed(self) -> int:
+        """`seed`, or the one that was drawn in its place."""
+        assert self.seed is not None
+        return self.seed
 
-    def _real(self, name: str, low: float, high: float) -> None:
-        if (value := getattr(self, name)) is not None:
-            bounds = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:.10g}"
-            ok = isinstance(value, Real) and low <= float(value) <= high
-            require(ok, f"{flag(name)} must be a number {bounds}, not {value!r}.")
-            setattr(self, name, float(value))
+    @property
+    def has_own_codec(self) -> bool:
+        return self.codec not in NAMES
 
-    def _whole(self, name: str, low: int, high: int = 10**15) -> None:
-        if (value := getattr(self, name)) is not None:
-            whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
-            require(
-                whole and low <= int(value) <= high,
-                f"{flag(name)} must be a whole number from {low} to {high:,}, not {value!r}.",
-            )
-            setattr(self, name, int(value))
+    @cached_property
+    def own_codec(self) -> "Codec | None":
+        """The user's codec. If it is a file, that runs on first use."""
+        if not self.has_own_codec:
+            return None
+        codec: Codec = load_module(self.codec) if isinstance(self.codec, str) else self.codec
+        missing = [name for name in _CODEC_PARTS if not hasattr(codec, name)]
+        require(not missing, f"The codec lacks {', '.join(missing)}. See docs/methods.md.")
+        return codec
 
-    def to_dict(self) -> dict[str, Any]:
-        return {each.name: getattr(self, each.name) for each in fields(self)}
+    def codec_number(self) -> int:
+        return len(NAMES) if self.has_own_codec else NAMES.index(self.codec)
+
+    def codec_module(self) -> "Codec":
+        return self.own_codec or CODECS[self.codec_number()]
 
 
 @dataclass(kw_only=True)
 class BestOptions(Options):
-    confidence: float
-    tolerance: float
-    max_pulls: int | None
-    min_seconds: float
-    method: str
-    alpha: float
+    """The options of `best`."""
+
+    confidence: Annotated[float, Meta(ge=0.5, le=1 - 1e-9)] = option(
+        0.95, "P", "how sure the verdict must be"
+    )
+    tolerance: Annotated[float, Meta(ge=0, le=MAX_READING)] = option(
+        0.0, "X", "accept an arm this close to the best"
+    )
+    apply: bool = option(False, "", "select the winner and hold it", stored=False)
+    max_pulls: Count | None = option(1_000_000, "N", "stop undecided after this many readings")
+    min_seconds: Annotated[float, Meta(ge=0, le=1e8)] = option(
+        0.0, "S", "spread the readings over at least this long"
+    )
+    method: str = option(
+        "race",
+        "",
+        "the others need --sigma or --range",
+        section=PUBLISHED,
+        parser={"choices": METHODS},
+    )
+    alpha: Annotated[float, Meta(ge=1.001, le=1e6)] = option(
+        2.0, "A", "round i ends at A^i pulls of each arm", section=PUBLISHED
+    )
+
+    if TYPE_CHECKING:
+        progress: Callable[[Verdict], object] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._choice("method", METHODS)
-        self._real("confidence", 0.5, 1 - 1e-9)
-        self._real("tolerance", 0, MAX_READING)
-        self._real("min_seconds", 0, 1e8)
-        self._real("alpha", 1.001, 1e6)
-        self._whole("max_pulls", 1)
+        _require_one_of(METHODS, "method", self.method)
         method = f"--method {self.method}"
         if self.method == "race":
             require(self.codec != "sq", "`best` takes the codec dither, quban or float, not sq.")
@@ -167,35 +194,48 @@ class BestOptions(Options):
 
     @property
     def delta(self) -> float:
+        """The accepted chance of a wrong verdict."""
         return 1 - self.confidence
 
     @property
     def noise(self) -> float | None:
         """The sub-Gaussian scale of a reading, if it was given."""
-        return self.sigma or (self.range and (self.range[1] - self.range[0]) / 2)
+        if self.range and not self.sigma:
+            return (self.range[1] - self.range[0]) / 2
+        return self.sigma
 
 
 @dataclass(kw_only=True)
 class RunOptions(Options):
-    pulls: int | None
-    policy: Any
-    features: Any
-    offer: Offer | None
-    half_life: float | None
-    lockstep: bool
-    every_reading: bool
-    centre: str
-    downlink_bits: int | None
+    """The options of `run`."""
+
+    pulls: Count | None = option(None, "N", "in all; else until --max-seconds or Ctrl-C")
+    policy: Any = option("thompson", "", "how to choose arms", parser={"choices": POLICIES})
+    features: Any = option(None, "FILE.csv", "a row for each arm, for linucb")
+    offer: Offer | None = option(None, "", "names the arms on offer at a step", library_only=True)
+    half_life: Annotated[float, Meta(ge=10, le=1e15)] | None = option(
+        None, "PULLS", "forget, to follow a best arm that changes"
+    )
+    lockstep: bool = option(
+        False, "", "one pull to a frame, as QuBan is published", section=PUBLISHED
+    )
+    every_reading: bool = option(False, "", "send each reading, not group means", section=PUBLISHED)
+    centre: str = option(
+        "arm", "", "what values are coded around", section=PUBLISHED, parser={"choices": CENTRES}
+    )
+    downlink_bits: Bits | None = option(
+        None, "B", "modified QuBan: bits for the centre", section=PUBLISHED
+    )
+
+    if TYPE_CHECKING:
+        progress: Callable[[Outcome], object] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._whole("pulls", 1)
-        self._whole("downlink_bits", 1, MAX_BITS)
-        self._real("half_life", 10, 1e15)
-        self._choice("centre", CENTRES)
+        _require_one_of(CENTRES, "centre", self.centre)
         require(self.offer is None or callable(self.offer), "`offer` must be a function.")
         if isinstance(self.policy, str):
-            self._choice("policy", POLICIES)
+            _require_one_of(POLICIES, "policy", self.policy)
         else:
             require(
                 hasattr(self.policy, "pull") and hasattr(self.policy, "update"),
@@ -206,7 +246,7 @@ class RunOptions(Options):
         require(self.sigma or self.codec != "quban", "--codec quban needs --sigma.")
         require(self.range or self.codec != "sq", "--codec sq needs --range.")
         require(
-            self.bits is None or self.codec == "sq" or self.own_codec,
+            self.bits is None or self.codec == "sq" or self.has_own_codec,
             "--bits goes with --codec sq.",
         )
         if self.downlink_bits:
@@ -221,4 +261,5 @@ class RunOptions(Options):
 
     @property
     def linear(self) -> bool:
+        """Whether the run fits a linear model of the features."""
         return bool(self.policy == "linucb" or self.centre == "linear")

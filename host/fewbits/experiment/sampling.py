@@ -5,9 +5,9 @@ from __future__ import annotations
 import statistics
 from collections.abc import Sequence
 
-from fewbits.boards.board import Board
+from fewbits.boards.board import Board, fleet_of
+from fewbits.boards.fleet import Fleet
 from fewbits.errors import require
-from fewbits.learners.rounds import Round
 from fewbits.link import clock
 from fewbits.results import GIVEN_UP, ArmSample, Groups, Readings, Sample
 from fewbits_shared.bits import float32
@@ -18,7 +18,7 @@ from fewbits_shared.request import Order
 _MOST = 100_000
 _FLOAT = NAMES.index("float")
 _LARGE = 1 << 24  # from here on, a float32 cannot hold every integer
-_WITNESSES = 3  # large readings that go singly, so that a wild one does not become the origin
+_SINGLY = 3  # large readings that go singly, so that a wild one does not become the origin
 _BATCH_SECONDS = 0.5  # the most that Ctrl-C discards, on a quick link
 
 
@@ -28,48 +28,50 @@ def sample(board: Board, *, count: int = 10, arms: Sequence[str] | None = None) 
     The time for a reading leaves out the link's delay, and is None where that hides it.
     """
     require(isinstance(count, int) and 1 <= count <= _MOST, f"--count must be from 1 to {_MOST:,}.")
-    board.check_open()
-    chosen = board.find(arms)
+    fleet = fleet_of(board)
+    roster = fleet.roster
+    chosen = roster.find(arms)
     found: list[_Arm] = []
     faults: dict[str, str] = {}  # by board
     finished = False
     try:
         for arm in chosen:
-            board.begin([arm], 0)
-            found.append(taken := _Arm(board, board.arms[arm]))
+            fleet.begin([arm], 0)
+            found.append(taken := _Arm(fleet, roster.arms[arm]))
             taken.take(count)
-            apart = len(board.stations) > 1 and not board.pooled
+            apart = len(roster.members) > 1 and not roster.pooled
             home = taken.name.partition("/")[0] if apart else ""
             if home not in faults and len(taken.values) == count:
-                faults[home] = _try_mean(board, arm)
+                faults[home] = _try_mean(fleet, arm)
         finished = True
     except KeyboardInterrupt:
         found = [each for each in found if each.values or each.failed]
         if not found:
             raise
     finally:
-        board.rest(hurry=not finished)
-        board.settle_account()
+        fleet.rest(hurry=not finished)
+        fleet.end()
     summaries = [each.summary() for each in found]
-    return Sample(board.unit, summaries, [*filter(None, faults.values())], not finished)
+    return Sample(roster.unit, summaries, [*filter(None, faults.values())], not finished)
 
 
-def _measure(board: Board, settings: Settings, order: Order) -> tuple[Readings, Groups]:
-    readings = board.measure(Round(settings, [order]))
+def _measure(fleet: Fleet, settings: Settings, order: Order) -> tuple[Readings, Groups]:
+    readings = fleet.measure(settings, [order])
     return readings, readings.groups[0]
 
 
-def _try_mean(board: Board, arm: int) -> str:
+def _try_mean(fleet: Fleet, arm: int) -> str:
     """Ask for a group of two, which a board takes through `mean` if its sensor has one."""
-    if board.emulators and not any(hasattr(each.sensor, "mean") for each in board.emulators):
+    roster = fleet.roster
+    if roster.emulators and not any(hasattr(each.sensor, "mean") for each in roster.emulators):
         return ""
-    board.begin([arm], 0)
-    order = Order(0, len(board.stations) if board.pooled else 1, 2)
-    readings, groups = _measure(board, Settings(_FLOAT), order)
+    fleet.begin([arm], 0)
+    order = Order(0, len(roster.members) if roster.pooled else 1, 2)
+    readings, groups = _measure(fleet, Settings(_FLOAT), order)
     if groups.state != GIVEN_UP:
         return ""
     return (
-        f"Single readings of {board.arms[arm]} work, but groups fail ({readings.error}). Mend the "
+        f"Single readings of {roster.arms[arm]} work, but groups fail ({readings.error}). Mend the "
         "sensor's `mean(arm, n)`, or rename `mean` if it is something else."
     )
 
@@ -77,21 +79,21 @@ def _try_mean(board: Board, arm: int) -> str:
 class _Arm:
     """One arm's readings, taken in short batches."""
 
-    def __init__(self, board: Board, name: str) -> None:
+    def __init__(self, fleet: Fleet, name: str) -> None:
         self.name = name
         self.values: list[float] = []
         self.failed = 0
-        self._board = board
+        self._fleet = fleet
         self._error = ""
         self._timed: list[tuple[int, float, float]] = []  # attempts, seconds, the link's seconds
 
     def take(self, count: int) -> None:
-        board, batch = self._board, 1
+        fleet, batch = self._fleet, 1
         while left := count - len(self.values):
-            began, frames = clock.now(), board.traffic().frames_down
+            began, frames = clock.now(), fleet.traffic().frames_down
             groups = self._read(min(batch, left))
-            seconds, latency = clock.now() - began, board.latency()
-            link = latency * (board.traffic().frames_down - frames)
+            seconds, latency = clock.now() - began, fleet.latency()
+            link = latency * (fleet.traffic().frames_down - frames)
             self._timed.append((groups.good + groups.failed, seconds, link))
             if groups.state:
                 return
@@ -99,15 +101,15 @@ class _Arm:
 
     def _read(self, count: int) -> Groups:
         """A lone reading comes exactly; others as float32, about the median if that is large."""
-        first = self.values[:_WITNESSES]
+        first = self.values[:_SINGLY]
         middle = statistics.median_high(map(abs, first)) if first else _LARGE
-        if middle >= _LARGE and len(first) < _WITNESSES:
+        if middle >= _LARGE and len(first) < _SINGLY:
             settings, order = Settings(_FLOAT), Order(0, 1, 1)
         else:
             origin = statistics.median(first) if middle >= _LARGE else 0.0
             settings = Settings(_FLOAT, origin, fixed=True)
             order = Order(0, count, 1, settings.base)
-        readings, groups = _measure(self._board, settings, order)
+        readings, groups = _measure(self._fleet, settings, order)
         # Small readings are all rounded alike, or a constant would seem to vary.
         self.values += [x if abs(x) >= _LARGE else float32(x) for x in groups.means]
         self.failed += groups.failed

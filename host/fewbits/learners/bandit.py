@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.random import Generator
 
 from fewbits.errors import require
-from fewbits.experiment.options import RunOptions
 from fewbits.learners import policies
 from fewbits.learners.base import Learner
 from fewbits.learners.coding import Coder
@@ -23,6 +23,9 @@ from fewbits.stats.change import ChangeDetector, long_run_widths
 from fewbits.stats.scatter import t_quantile
 from fewbits_shared.limits import MAX_SIZE
 from fewbits_shared.request import Order
+
+if TYPE_CHECKING:
+    from fewbits.experiment.options import RunOptions
 
 _GROWTH = 0.22  # a round's pulls, as a share of those so far
 _FEWEST = 6  # pulls in a planned round
@@ -39,7 +42,7 @@ class Bandit(Learner):
     """`mean` is of all an arm's readings, or with a half-life of those that are remembered."""
 
     def __init__(self, names: list[str], options: RunOptions) -> None:
-        super().__init__(len(names), options.sign, options.seed)
+        super().__init__(len(names), options.sign, options.run_seed)
         self.mean = np.full(len(names), np.nan)
         self.nothing_on_offer = False
         self._options = options

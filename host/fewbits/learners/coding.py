@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
+from typing import TYPE_CHECKING
 
 from numpy.random import Generator
 
 from fewbits.errors import require
-from fewbits.experiment.options import RunOptions
 from fewbits_shared.grids import MAX_SPAN, SMALLEST_STEP, Grid, Settings
 from fewbits_shared.limits import MAX_READING
+
+if TYPE_CHECKING:
+    from fewbits.experiment.options import RunOptions
 
 _SQ_BITS = 4
 _GROUP_STEP = 0.3  # of a single reading's, in standard deviations; the bits are few either way

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fewbits.experiment.options import BestOptions
 from fewbits.learners.base import Judge
 from fewbits.learners.rounds import Budget, Round
 from fewbits.results import Groups, Readings
@@ -15,6 +15,9 @@ from fewbits_shared.codecs import NAMES
 from fewbits_shared.grids import MAX_BITS, Grid, Settings
 from fewbits_shared.limits import MAX_SIZE
 from fewbits_shared.request import Order
+
+if TYPE_CHECKING:
+    from fewbits.experiment.options import BestOptions
 
 _FINE = 6  # the wire rounds steps by 1% and centres by 1/64 of a step
 _FLOAT32_ERROR = 2.0**-23
@@ -26,7 +29,7 @@ class Elimination(Judge):
     """`se`: each round's mean as a float32. The others override what is asked, and the width."""
 
     def __init__(self, arms: int, options: BestOptions, sigma: float) -> None:
-        super().__init__(arms, options.sign, options.seed, options.tolerance)
+        super().__init__(arms, options.sign, options.run_seed, options.tolerance)
         self.options = options
         self.sigma = sigma
         self.middle = sum(options.range) / 2 if options.range else 0.0

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbits.experiment.options import BestOptions
 from fewbits.learners.base import Judge
 from fewbits.learners.rounds import Budget, Round
 from fewbits.results import RUN_OUT, Readings
@@ -17,6 +17,9 @@ from fewbits.stats.arrays import Floats
 from fewbits_shared.grids import SMALLEST_STEP, Grid, Settings
 from fewbits_shared.limits import MAX_SIZE
 from fewbits_shared.request import Order
+
+if TYPE_CHECKING:
+    from fewbits.experiment.options import BestOptions
 
 FEWEST_PULLS = 384  # over all arms, before noise of unknown shape allows any verdict
 FINALISTS_PULLS = 96  # of the best two arms, whose rare drops would otherwise go unseen
@@ -31,7 +34,7 @@ class Race(Judge):
     """
 
     def __init__(self, arms: int, options: BestOptions) -> None:
-        super().__init__(arms, options.sign, options.seed, options.tolerance)
+        super().__init__(arms, options.sign, options.run_seed, options.tolerance)
         self.arms = arms
         self.options = options
         self.risk = options.delta / max(arms - 1, 1)  # for each rival against the true best
@@ -104,7 +107,7 @@ class Race(Judge):
 
     def _pauses(self, count: int, seconds: float) -> list[float]:
         """Jittered, so that no rhythm can hide between them. They add up to `seconds`."""
-        pauses = np.random.default_rng([self.options.seed, self._seen]).uniform(0.3, 1.7, count)
+        pauses = np.random.default_rng([self.options.run_seed, self._seen]).uniform(0.3, 1.7, count)
         pauses[0] *= bool(self._seen)
         return [float(pause) for pause in pauses * (seconds / pauses.sum())]
 

@@ -10,7 +10,11 @@ from fewbits_shared.request import Order
 
 
 class Budget(NamedTuple):
-    """The next round must not pass `pulls`, and should not pass `brief` if it can be cut."""
+    """How large the next round may be.
+
+    pulls: it must not have more.
+    brief: it should not have more if it can be cut, so that it is over in a few seconds.
+    """
 
     pulls: int
     brief: int

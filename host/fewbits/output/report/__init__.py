@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fewbits.errors import FewbitsError, UsageError
-from fewbits.experiment.journal import Reader
+from fewbits.experiment.journal.reader import NONSENSE, JournalReader
 from fewbits.experiment.options import PathLike
 from fewbits.output.report import group_means, history, page
 from fewbits.output.report.destinations import check_outputs, replacing
@@ -29,7 +29,7 @@ def report(
     export is replaced, but no other file. Code that a journal names is never run, so a verdict
     that rests on a codec of your own needs that `codec` again.
     """
-    reader = Reader(journal)
+    reader = JournalReader(journal)
     if report is None and csv is None:
         report = page_beside(journal)
     given = {"report": report, "csv": csv}
@@ -48,7 +48,7 @@ def report(
                 file.write(page.render(reader.header, past))
     except FewbitsError:
         raise
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+    except NONSENSE as error:
         raise UsageError(
             f"The lines of {reader.path} do not add up to one run ({error!r}). Use the journal "
             "as it was written."

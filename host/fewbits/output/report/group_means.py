@@ -6,7 +6,7 @@ import csv
 import re
 from typing import TextIO
 
-from fewbits.experiment.journal import Reader
+from fewbits.experiment.journal.reader import JournalReader
 from fewbits.experiment.options import RUNNING_METHODS
 from fewbits.output.wording import plain
 
@@ -20,7 +20,7 @@ def as_text(words: str) -> str:
     return words if _NUMBER.fullmatch(words) else re.sub(r'(^|;)(?=[ "]*[=+\-@])', r"\1'", words)
 
 
-def write(reader: Reader, file: TextIO) -> None:
+def write(reader: JournalReader, file: TextIO) -> None:
     """`readings` is how many a mean covers: all so far, for the methods that send running means."""
     header = reader.header
     names, unit = [as_text(name) for name in header.arms], as_text(header.unit)

@@ -4,19 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewbits.errors import require
-from fewbits.experiment.journal import OWN_OBJECT, Header, Reader
-from fewbits.experiment.options import Options
+from fewbits.experiment.journal.reader import JournalReader
 from fewbits.experiment.state import RunState
-from fewbits.output.wording import UNFINISHED
-from fewbits.results import Arm, Outcome, Traffic, Verdict
+from fewbits.results import Arm, Outcome, StopReason, Traffic, Verdict
 from fewbits.stats.arrays import Floats
-from fewbits_shared.codecs import CODECS, NAMES
 
 _MOST_MOMENTS = 200
 _MOST_ERRORS = 5
@@ -31,13 +26,17 @@ class Moment(NamedTuple):
 
 
 class Exit(NamedTuple):
+    """When an arm left the run."""
+
     round: int
     pulls: int
 
 
 @dataclass
 class History:
-    """logarithmic: rounds grow, so moments are spread evenly over the logarithm of the pulls.
+    """What the page draws of a run's course, and its result.
+
+    logarithmic: rounds grow, so moments are spread evenly over the logarithm of the pulls.
     errors: the sensor's last failures, the latest last.
     """
 
@@ -51,56 +50,47 @@ class History:
     def position(self, pulls: float) -> float:
         return math.log10(pulls) if self.logarithmic else pulls
 
-    def note(self, ledger: RunState, last: bool = False) -> None:
-        moments, learner = self.moments, ledger.learner
-        if not ledger.pulls:
+    def note(self, state: RunState, last: bool = False) -> None:
+        moments, learner = self.moments, state.learner
+        if not state.counts.pulls:
             return
-        here = self.position(ledger.pulls)
+        here = self.position(state.counts.pulls)
         if moments and here - self.position(moments[-1].pulls) <= (0 if last else self._gap):
             return
         if len(moments) == _MOST_MOMENTS:
             self._gap = (here - self.position(moments[0].pulls)) / (_MOST_MOMENTS / 2)
             spaced = {self.position(m.pulls) // self._gap: m for m in reversed(moments)}
             moments[:] = reversed(spaced.values())
-        moments.append(Moment(ledger.pulls, learner.mean.copy(), np.array(learner.widths())))
+        moments.append(Moment(state.counts.pulls, learner.mean.copy(), np.array(learner.widths())))
 
 
-def read(reader: Reader, codec: Any) -> History:
-    options = _options(reader.header, codec)
-    history = History(logarithmic=not getattr(options, "half_life", None))
-    names = reader.header.arms
-    for ledger, readings in reader.replay(options):
-        history.note(ledger)
-        live = ledger.learner.live
+def read(reader: JournalReader, codec: Any) -> History:
+    header = reader.header
+    command = reader.new_run(**header.kind.stand_ins(header.options, header.arms, codec))
+    state, names = command.state, header.arms
+    history = History(logarithmic=not header.options.get("half_life"))
+    for readings in reader.replay(command):
+        history.note(state)
+        live = state.learner.live
         if len(live) + len(history.exits) < len(names):
             for gone in np.setdiff1d(np.arange(len(names)), live):
-                history.exits.setdefault(names[gone], Exit(ledger.learner.rounds, ledger.pulls))
-        if readings and readings.error:
+                history.exits.setdefault(
+                    names[gone], Exit(state.learner.rounds, state.counts.pulls)
+                )
+        if readings.error:
             earlier = [error for error in history.errors if error != readings.error]
             history.errors = [*earlier, readings.error][-_MOST_ERRORS:]
-    history.note(ledger, last=True)
-    history.result = ledger.result(UNFINISHED)
+    history.note(state, last=True)
+    history.result = command.result(StopReason.UNFINISHED)
     if end := reader.end:  # as the run itself told it
-        own = {"arms": [Arm(**arm) for arm in end["arms"]], "link": Traffic(**end["link"])}
-        history.result = type(history.result)(**{**end, **own, "journal": str(reader.path)})
+        parts = {
+            "reason": StopReason(end["reason"]),
+            "arms": [Arm(**arm) for arm in end["arms"]],
+            "link": Traffic(**end["link"]),
+            "journal": str(reader.path),
+        }
+        history.result = type(history.result)(**{**end, **parts})
     for arm in history.result.arms:
         if arm.state == "in":  # again, as the arm that beat it was then not judged
             history.exits.pop(arm.name, None)
     return history
-
-
-def _options(header: Header, codec: Any) -> Options:
-    """With stand-ins for the user's own code, which chose the rounds but has no say in a replay."""
-    stored = header.options
-    changes: dict[str, Any] = {}
-    if stored.get("policy") == OWN_OBJECT:
-        changes["policy"] = SimpleNamespace(pull=min, update=lambda name, reward: None)
-    if stored.get("offer"):
-        changes["offer"] = lambda step: header.arms
-    if stored["codec"] not in NAMES:
-        require(
-            codec or header.command == "run" or not (stored["sigma"] or stored["range"]),
-            "That verdict rests on a codec of your own. Name it again, with --codec FILE.py.",
-        )
-        changes["codec"] = codec or CODECS[NAMES.index("dither")]
-    return header.make_options(**changes)

@@ -10,7 +10,7 @@ import re
 from functools import cache
 from typing import TYPE_CHECKING
 
-from fewbits.experiment.journal import Header
+from fewbits.experiment.journal.records import Header
 from fewbits.output.kinds import wording_of
 from fewbits.output.report import sections
 from fewbits.output.report.history import History

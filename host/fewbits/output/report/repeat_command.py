@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import re
 import shlex
 from collections.abc import Iterator
@@ -10,19 +9,21 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from fewbits import api
-from fewbits.boards.connecting import Source, split_port
+from fewbits.boards.connecting import split_port
 from fewbits.errors import flag
-from fewbits.experiment.journal import OWN_OBJECT, Header
+from fewbits.experiment.declaring import OWN_OBJECT, options_of
+from fewbits.experiment.journal.records import Header
+from fewbits.experiment.source import Source
 
 _FOLDER = re.compile(r".*[/\\]", re.DOTALL)  # of any system, as a journal may come from another
 
 
 def command(header: Header) -> str:
     """For the shell; or for Python, if the run used what only the library can say."""
-    call = api.best_arm if header.command == "best" else api.run
-    defaults = {name: p.default for name, p in inspect.signature(call).parameters.items()}
-    options = {k: v for k, v in header.options.items() if v != defaults.get(k, v)}
+    declared = options_of(header.kind.options_type)
+    options = {
+        name: value for name, value in header.options.items() if value != declared[name].default
+    }
     if "codec" in options:
         options["codec"] = _FOLDER.sub("", options["codec"])
     if "features" in options:
@@ -30,10 +31,10 @@ def command(header: Header) -> str:
     source = header.source
     if source is None or OWN_OBJECT in options.values() or None in options.values():
         keywords = [f"{k}={f'my_{k}' if v == OWN_OBJECT else repr(v)}" for k, v in options.items()]
-        return f"fewbits.{call.__name__}({', '.join(['board', *keywords])})"
+        return f"fewbits.{header.kind.call}({', '.join(['board', *keywords])})"
     if (source.demo or source.replay) and not options["minimize"]:
         del options["minimize"]  # these have no direction of their own
-    if header.command == "best" and not source.emulated:
+    if header.kind.real_board_seconds and not source.emulated:
         options.setdefault("max_seconds", float("inf"))
     pairs = {**_source_options(source), **options}.items()
     return shlex.join(["fewbits", header.command, *(w for p in pairs for w in _words(*p))])

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from fewbits.experiment.journal import Header
+from fewbits.experiment.journal.records import Header
 from fewbits.output.axis import Axis
 from fewbits.output.kinds import ResultWording, margin
 from fewbits.output.report import charts, repeat_command

@@ -1,0 +1,223 @@
+"""Routing: orders go to the boards that have their arms, and the answers come back as one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import reduce
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from fewbits.boards import pool
+from fewbits.boards.roster import Roster
+from fewbits.boards.session import Session, split
+from fewbits.emulation.simulation import Simulation
+from fewbits.errors import FewbitsError
+from fewbits.link import clock
+from fewbits.results import LOST, Groups, Readings, Traffic
+from fewbits_shared.codecs import CODECS
+from fewbits_shared.grids import Settings
+from fewbits_shared.request import Order
+
+if TYPE_CHECKING:
+    from fewbits_shared.codecs import Codec
+
+Place: TypeAlias = tuple[Session, int]  # a board, and an arm's number on it
+
+_KEY_SPACING = 0x278DDE6D  # 2**30 over the golden ratio keeps the boards' dithers far apart
+_PARTING_SECONDS = 3.0  # on a quick link, to tell a board that the run has ended
+_HURRIED_SECONDS = 0.3
+_FRAME_BYTES = 8  # overhead, with room for escapes
+_USUAL_FRAME = 24  # bytes
+_USUAL_VALUE_BITS = 5
+_OWN_GRID_BITS = 72  # for a grid that the board chooses and reports
+
+
+class Fleet:
+    """The boards of a run, working side by side.
+
+    A run goes `begin`, `measure` for each round, `rest` or `hold`, and `end`. Its orders and
+    readings number the arms from 0, among those that `begin` was given.
+
+    source: the keywords that would open these boards again; None if a program supplied them.
+    """
+
+    def __init__(self, roster: Roster, source: dict[str, Any] | None = None) -> None:
+        self.roster = roster
+        self.source = source
+        self._chosen: Sequence[int] = ()
+        self._earlier_traffic = Traffic()
+        self._lost: set[Session] = set()
+        self._busiest_share = 1.0  # of the last round's pulls, on one board
+        self._turn = 0  # in a pool, the board that gets the first share
+
+    @property
+    def emulated(self) -> bool:
+        return bool(self.roster.emulators)
+
+    @property
+    def paced(self) -> bool:
+        """Whether readings take real time, so that rounds should be kept short."""
+        return self.roster.sessions[0].paced
+
+    def simulation(self, chosen: Sequence[int]) -> Simulation:
+        """What is known of these arms beside the link. Of real boards that is nothing."""
+        homes = map(self.roster.locate, chosen if self.emulated else ())
+        return Simulation(
+            [
+                ([member.emulator.sensor for member in members if member.emulator], number)
+                for members, number in homes
+            ]
+        )
+
+    def begin(self, chosen: Sequence[int], dither_key: int, own_codec: Codec | None = None) -> None:
+        """Start a run on these of the roster's arms."""
+        self._chosen = chosen
+        codecs = (*CODECS, own_codec) if own_codec else CODECS
+        for i, session in enumerate(self.roster.sessions):
+            session.begin(dither_key + i * _KEY_SPACING)
+            session.codecs = codecs
+        for emulator in self.roster.emulators:
+            emulator.use_codecs(codecs)
+
+    def end(self) -> None:
+        """Close a run's count of traffic. The next run gives every board a new chance."""
+        self._earlier_traffic = self._earlier_traffic.plus(self.traffic())
+        self._lost.clear()
+
+    def close(self) -> None:
+        for session in self.roster.sessions:
+            session.close()
+
+    def _alive(self) -> list[Session]:
+        return [session for session in self.roster.sessions if session not in self._lost]
+
+    def pace(self) -> float:
+        """Seconds per pull, with the boards working side by side; 0 until one has told its own."""
+        return max([session.pace for session in self._alive()]) * self._busiest_share
+
+    def latency(self) -> float:
+        """Seconds for an exchange with no readings, and for any silence that must follow it."""
+        sessions = self.roster.sessions
+        airtime = sessions[0].airtime
+        silence = 2 * len(sessions) * airtime.pause(_USUAL_FRAME) if airtime else 0.0
+        return max([session.latency for session in self._alive()]) + silence
+
+    def traffic(self) -> Traffic:
+        """Since the last run ended; the first run also pays for the greeting."""
+        total = reduce(Traffic.plus, [session.traffic() for session in self.roster.sessions])
+        return total.plus(self._earlier_traffic, -1) if self._earlier_traffic.frames_down else total
+
+    def bytes_for(self, settings: Settings, orders: list[Order]) -> int:
+        """A generous guess at the wire bytes of these orders, and of ending the run after them."""
+        sessions, total = self.roster.sessions, 0.0
+        exact = not sessions[0].codecs[settings.codec].VARIANCE
+        value_bits = 32 if exact else settings.bits or _USUAL_VALUE_BITS
+        for session, own_orders in self._assign(orders)[0].items():
+            room = session.max_frame - _FRAME_BYTES
+            for part in split(own_orders):
+                bits = sum(o.count * value_bits + (0 if o.grid else _OWN_GRID_BITS) for o in part)
+                size = 1.1 * (len(session.pack(settings, part)) + bits / 8 + 2)
+                total += size + 2 * _FRAME_BYTES * (1 + size // room)
+        return math.ceil(total) + 2 * _FRAME_BYTES * len(sessions)
+
+    def measure(
+        self,
+        settings: Settings,
+        orders: list[Order],
+        overdue: Callable[[], object] = lambda: False,
+        longest: float = math.inf,
+    ) -> Readings:
+        """Carry out orders on all boards at once. Raises only if every board is gone.
+
+        overdue: says when to abandon the round.
+        longest: the seconds past which a first round is better begun anew, with fewer pulls.
+        """
+        work, routes = self._assign(orders)
+        if len(self.roster.sessions) > 1:
+            self._turn += 1
+            self._busiest_share = max(map(_pulls, work.values()), default=0) / _pulls(orders)
+        tasks = {session: session.measure(settings, own, longest) for session, own in work.items()}
+        readings, found = self._combine(clock.gather(tasks, overdue))
+        if self.roster.pooled and not self._lost.isdisjoint(work):
+            again = self.measure(settings, orders, overdue, longest)
+            again.lost, again.error = readings.lost, again.error or readings.error
+            return again
+        for order, route in zip(orders, routes, strict=True):
+            shares = [found.get(place) or Groups(0, order.size, [], state=LOST) for place in route]
+            groups = shares[0] if len(shares) == 1 else pool.merge(order, shares)
+            groups.arm = order.arm
+            readings.groups.append(groups)
+        return readings
+
+    def _assign(self, orders: list[Order]) -> tuple[dict[Session, list[Order]], list[list[Place]]]:
+        """Each board's own orders; and for each of the given orders, where its shares went."""
+        work: dict[Session, list[Order]] = {}
+        routes = []
+        alive = self._alive()
+        for order in orders:
+            members, number = self.roster.locate(self._chosen[order.arm])
+            whole = Order(number, order.count, order.size, order.grid)
+            shares = [(members[0].session, whole)]
+            if self.roster.pooled:
+                dealt = enumerate(pool.deal(whole, len(alive)), self._turn)
+                shares = [(alive[i % len(alive)], share) for i, share in dealt]
+            for session, share in shares:
+                if session not in self._lost:
+                    work.setdefault(session, []).append(share)
+            routes.append([(session, number) for session, _ in shares])
+        return work, routes
+
+    def _combine(
+        self, answers: dict[Session, Readings | FewbitsError]
+    ) -> tuple[Readings, dict[Place, Groups]]:
+        """What the boards say of the round as a whole, and their groups by place."""
+        readings = Readings()
+        found: dict[Place, Groups] = {}
+        for session, answer in answers.items():
+            if isinstance(answer, FewbitsError):
+                self._lost.add(session)
+                if not self._alive():
+                    raise answer
+                readings.lost = str(answer)
+                continue
+            readings.forgot |= answer.forgot
+            readings.clipped += answer.clipped
+            readings.error = readings.error or answer.error
+            for groups in answer.groups:
+                found[session, groups.arm] = groups
+        return readings, found
+
+    def hold(self, name: str) -> None:
+        """Have an arm selected and held, and let the boards that lack it rest."""
+        members, number = self.roster.locate(self.roster.find([name])[0])
+        holders = [member.session for member in members]
+        holders = [session for session in holders if session not in self._lost] or holders
+        self._release([session for session in self._alive() if session not in holders])
+        clock.complete({session: session.hold(number) for session in holders})
+
+    def rest(self, hurry: bool = False) -> str:
+        """Let the boards rest. One that does not hear this rests once the host has been silent.
+
+        Returns a warning if a sensor's `rest()` failed.
+        """
+        sessions = self._alive()
+        self._release(sessions, hurry)
+        return " ".join(
+            f"The hardware on {each.name} may not be safe: rest() failed with {each.complaint}."
+            for each in sessions
+            if each.complaint
+        )
+
+    def _release(self, sessions: list[Session], hurry: bool = False) -> None:
+        tasks = {session: session.rest() for session in sessions}
+        deadline = clock.now() + _HURRIED_SECONDS
+        if sessions and not hurry:
+            may_send = max(clock.now(), sessions[0].clear_at)
+            deadline = may_send + _PARTING_SECONDS + 4 * self.latency()
+        with suppress(clock.Overdue):
+            clock.gather(tasks, lambda: clock.now() > deadline)
+
+
+def _pulls(orders: list[Order]) -> int:
+    return sum(order.count * order.size for order in orders)

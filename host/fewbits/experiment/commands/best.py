@@ -1,0 +1,144 @@
+"""`best`: find the best arm, and stop as soon as it is known."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
+
+from fewbits.boards.fleet import Fleet
+from fewbits.emulation.simulation import Simulation
+from fewbits.errors import BoardError, LinkError, require
+from fewbits.experiment import notes
+from fewbits.experiment.budgets import Stop
+from fewbits.experiment.commands.base import Command
+from fewbits.experiment.judging import Referee
+from fewbits.experiment.options import RUNNING_METHODS, BestOptions
+from fewbits.experiment.state import RunState
+from fewbits.learners import elimination, race
+from fewbits.learners.base import Judge
+from fewbits.learners.rounds import Round
+from fewbits.results import LOST, Readings, StopReason, Verdict
+from fewbits_shared.codecs import NAMES, dither
+
+
+def _make_learner(arms: int, options: BestOptions) -> Judge:
+    if not (sigma := options.noise):
+        return race.EstimatingRace(arms, options)
+    if options.method == "race":
+        return race.KnownNoiseRace(arms, options, sigma)
+    return elimination.METHODS[options.method](arms, options, sigma)
+
+
+class Best(Command[BestOptions, Verdict]):
+    """A run that ends in a verdict."""
+
+    name, call, options_type = "best", "best_arm", BestOptions
+    real_board_seconds: ClassVar[float] = 600.0
+
+    def __init__(self, options: BestOptions, names: list[str], unit: str) -> None:
+        self.options = options
+        self._learner = _make_learner(len(names), options)
+        self.state = RunState(names, unit, self._learner)
+        self._referee = Referee(self._learner, self.state.counts, options)
+
+    @classmethod
+    def complete(cls, options: BestOptions, fleet: Fleet, names: list[str]) -> None:
+        if options.max_seconds is None and not fleet.emulated:
+            options.max_seconds = max(cls.real_board_seconds, 20 * options.min_seconds)
+
+    @classmethod
+    def stand_ins(cls, stored: Mapping[str, Any], names: list[str], codec: Any) -> dict[str, Any]:
+        if stored.get("codec", "dither") in NAMES:
+            return {}
+        require(
+            codec or not (stored.get("sigma") or stored.get("range")),
+            "That verdict rests on a codec of your own. Name it again, with --codec FILE.py.",
+        )
+        return {"codec": codec or dither}
+
+    @property
+    def keeps_totals(self) -> bool:
+        return self.options.method in RUNNING_METHODS
+
+    def check(self, fleet: Fleet) -> None:
+        require(
+            not (fleet.roster.pooled and self.keeps_totals),
+            "ICQ and Fed-SEL keep each arm's running mean on one board. Leave out --pool.",
+        )
+        super().check(fleet)
+
+    def pull_limit(self) -> tuple[int | None, StopReason]:
+        return self.options.max_pulls, StopReason.MAX_PULLS
+
+    def stop_if_over(self) -> None:
+        super().stop_if_over()
+        if self._referee.outside_range:
+            raise Stop(StopReason.OUTSIDE_RANGE)
+
+    def why_no_round(self, tightest_budget: StopReason) -> StopReason:
+        if tightest_budget is StopReason.MAX_PULLS and self.options.max_pulls is None:
+            return StopReason.LARGEST_GROUP
+        return tightest_budget
+
+    def inspect(self, round: Round, readings: Readings, simulation: Simulation) -> None:
+        if readings.lost and all(groups.state == LOST for groups in readings.groups):
+            # No arm is left to go on with. Without this round, the journal can be resumed.
+            arms = notes.named([groups.arm for groups in readings.groups], self.state.names)
+            raise Stop(StopReason.BOARD_LOST, f"Not judged to the end: {arms}. {readings.lost}")
+
+    def tell(self, readings: Readings) -> None:
+        super().tell(readings)
+        self._referee.review_round()
+
+    def leave(self, fleet: Fleet, stop: Stop) -> str:
+        if not self.options.apply:
+            return super().leave(fleet, stop)
+        leader = self._referee.leader()
+        if leader is None or not self._referee.decided():
+            return f"{super().leave(fleet, stop)} Nothing was applied.".strip()
+        winner = self.state.names[leader]
+        try:
+            fleet.hold(winner)
+        except (LinkError, BoardError) as error:
+            raise type(error)(f"The best arm is {winner}, but it is not applied: {error}") from None
+        return f"{winner} is selected, and stays so until a reset or the next run."
+
+    def result(self, reason: StopReason = StopReason.RUNNING, note: str = "") -> Verdict:
+        referee, options = self._referee, self.options
+        contenders = referee.contenders()
+        return Verdict(
+            **self.state.summary(referee.leader(), set(contenders)),
+            status="decided" if referee.decided() else "undecided",
+            reason=referee.reason(reason),
+            within=self._learner.within() if referee.sound() else None,
+            contenders=[self.state.names[arm] for arm in contenders],
+            confidence=options.confidence,
+            tolerance=options.tolerance,
+            minimize=bool(options.minimize),
+            seed=options.run_seed,
+            notes=[each for each in (note, *self._notes()) if each],
+        )
+
+    def _notes(self) -> Iterator[str]:
+        counts, names, learner = self.state.counts, self.state.names, self._learner
+        yield from notes.on_dropouts(counts, names)
+        if reopened := self._referee.reopened():
+            yield (
+                "Not compared with the rest, having lost only to such an arm: "
+                f"{notes.named(reopened, names)}. To rank the arms that remain, run again with "
+                "--arms."
+            )
+        yield from notes.on_readings(counts, names, learner.live)
+        if outside := self._referee.outside_range:
+            yield (
+                f"Outside --range: {notes.named(outside, names)}. `fewbits sample` shows what the "
+                "readings are."
+            )
+        if self.options.noise:
+            given = "sigma" if self.options.sigma else "range"
+            yield f"This takes the readings as independent, and the given {given} as true."
+        elif isinstance(learner, race.EstimatingRace) and learner.too_early():
+            yield (
+                f"With no --sigma or --range, a verdict needs {race.FEWEST_PULLS} pulls in all, "
+                f"and {race.FINALISTS_PULLS} of each of the best two arms."
+            )

@@ -1,0 +1,102 @@
+"""`run`: use the best arm while learning which it is."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from types import SimpleNamespace
+from typing import Any
+
+from fewbits.boards.fleet import Fleet
+from fewbits.emulation.simulation import Simulation
+from fewbits.errors import require
+from fewbits.experiment import notes
+from fewbits.experiment.commands.base import Command
+from fewbits.experiment.declaring import OWN_OBJECT
+from fewbits.experiment.options import RunOptions
+from fewbits.experiment.state import RunState
+from fewbits.learners.bandit import Bandit
+from fewbits.learners.linear import feature_rows
+from fewbits.learners.rounds import Round
+from fewbits.results import Outcome, Readings, StopReason
+from fewbits_shared.codecs import NAMES, dither
+
+
+class Run(Command[RunOptions, Outcome]):
+    """A run that keeps its regret low until a budget or Ctrl-C ends it."""
+
+    name, call, options_type = "run", "run", RunOptions
+
+    def __init__(self, options: RunOptions, names: list[str], unit: str) -> None:
+        self.options = options
+        self._learner = Bandit(names, options)
+        self.state = RunState(names, unit, self._learner)
+
+    @classmethod
+    def complete(cls, options: RunOptions, fleet: Fleet, names: list[str]) -> None:
+        if options.features is not None:
+            options.features = _rows_by_arm(options.features, names)
+
+    @classmethod
+    def stand_ins(cls, stored: Mapping[str, Any], names: list[str], codec: Any) -> dict[str, Any]:
+        """The user's code chose the rounds, but has no say in what they add up to."""
+        stand_ins: dict[str, Any] = {}
+        if stored.get("policy") == OWN_OBJECT:
+            stand_ins["policy"] = SimpleNamespace(pull=min, update=lambda name, reward: None)
+        if stored.get("offer"):
+            stand_ins["offer"] = lambda step: names
+        if stored.get("codec", "dither") not in NAMES:
+            stand_ins["codec"] = codec or dither
+        return stand_ins
+
+    def pull_limit(self) -> tuple[int | None, StopReason]:
+        return self.options.pulls, StopReason.PULLS
+
+    def why_no_round(self, tightest_budget: StopReason) -> StopReason:
+        if not self._learner.nothing_on_offer:
+            return tightest_budget
+        return StopReason.NO_ARM_ON_OFFER if len(self._learner.live) else StopReason.ARMS_NOT_JUDGED
+
+    def inspect(self, round: Round, readings: Readings, simulation: Simulation) -> None:
+        """Add the round's regret, where the true means are known."""
+        if means := simulation.true_means():
+            offered = [means[arm] for arm in round.offered] if round.offered else means
+            best = min(offered) if self.options.minimize else max(offered)
+            losses = [abs(best - means[g.arm]) * (g.good + g.failed) for g in readings.groups]
+            readings.regret = float(sum(losses))
+
+    def result(self, reason: StopReason = StopReason.RUNNING, note: str = "") -> Outcome:
+        learner, moved = self._learner, self._learner.moved()
+        return Outcome(
+            **self.state.summary(learner.leader(), set(learner.live.tolist())),
+            reason=reason,
+            regret=self.state.counts.regret,
+            moved=[self.state.names[arm] for arm in moved],
+            minimize=bool(self.options.minimize),
+            seed=self.options.run_seed,
+            notes=[each for each in (note, *self._notes(moved)) if each],
+        )
+
+    def _notes(self, moved: list[int]) -> Iterator[str]:
+        counts, names = self.state.counts, self.state.names
+        yield from notes.on_dropouts(counts, names)
+        yield from notes.on_readings(counts, names, self._learner.live)
+        if moved:
+            yield (
+                f"The rewards of {notes.named(moved, names)} have clearly moved during the run. "
+                "To follow such changes, use --half-life."
+            )
+
+
+def _rows_by_arm(features: Any, names: list[str]) -> Any:
+    """From a file, an array or rows by name, to the plain lists that a journal can keep."""
+    if isinstance(features, (str, os.PathLike)):
+        from fewbits.tables import read_features
+
+        features = read_features(os.fspath(features), names)
+    elif isinstance(features, Mapping):
+        rows = {str(name): row for name, row in features.items()}
+        for name in names:
+            require(name in rows, f"`features` has no row for the arm {name!r}. Add one.")
+        features = [rows[name] for name in names]
+    return feature_rows(features, len(names)).tolist()

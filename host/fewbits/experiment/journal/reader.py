@@ -1,0 +1,105 @@
+"""Reading a journal, and replaying it to restore its run."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from fewbits.errors import UsageError, require
+from fewbits.experiment.commands.base import Command
+from fewbits.experiment.journal.records import FORMAT, Header, read_round
+from fewbits.experiment.options import PathLike
+from fewbits.results import Readings
+
+_LONGEST_LINE = 1 << 26
+# What code may raise on values of the right types that no run could have written.
+NONSENSE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+
+
+class JournalReader:
+    """A journal on disk, finished or not. Reading it runs no code that it names.
+
+    header: its first line, with the options of the last resumption.
+    end: the result that the run stopped with, if any, once `rounds` has been gone through.
+    """
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        self.end: dict[str, Any] | None = None
+        self._header_line, first = next(self._records(), (1, None))
+        self._line = self._header_line
+        if not first or "fewbits_journal" not in first:
+            raise UsageError(f"{path} is no fewbits journal. Name a file written by --journal.")
+        version = first["fewbits_journal"]
+        require(
+            version == FORMAT, f"{path} has journal format {version}. Upgrade fewbits to read it."
+        )
+        for _, record in self._records(containing='"resume"'):
+            if record and "resume" in record:
+                first["options"] = record["resume"]
+        try:
+            self.header = msgspec.convert(first, Header)
+        except NONSENSE:
+            raise self._damaged(self._header_line) from None
+
+    def _records(self, containing: str = "") -> Iterator[tuple[int, dict[str, Any] | None]]:
+        """Each line's number and record; None for a line that is not whole."""
+        try:
+            with self.path.open(encoding="utf-8-sig", errors="replace") as file:
+                for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
+                    if containing in line and not line.isspace():
+                        try:
+                            record = json.loads(line)
+                        except (ValueError, RecursionError):
+                            record = None
+                        yield number, record if isinstance(record, dict) else None
+        except OSError as error:
+            raise UsageError(
+                f"Cannot read {self.path}: {error.strerror}. Check the name."
+            ) from None
+
+    def rounds(self) -> Iterator[Readings]:
+        torn_line = 0  # only a crash tears a line, so only a resumption may follow one
+        for number, record in self._records():
+            self._line = number
+            if record is None:
+                torn_line = torn_line or number
+            elif "resume" in record:
+                torn_line, self.end = 0, None
+            elif torn_line:
+                raise self._damaged(torn_line)
+            elif "end" in record:
+                self.end = record["end"]
+            elif number > self._header_line:
+                try:
+                    readings = read_round(record, len(self.header.arms))
+                except NONSENSE:
+                    raise self._damaged(number) from None
+                yield readings
+
+    def new_run(self, **changes: Any) -> Command[Any, Any]:
+        """The journal's run before its first round, with `changes` to its options."""
+        header = self.header
+        options = header.kind.options_type.from_journal(header.options, **changes)
+        command = header.kind(options, header.arms, header.unit)
+        command.state.journal = str(self.path)
+        return command
+
+    def replay(self, command: Command[Any, Any]) -> Iterator[Readings]:
+        """Tell a new run each round, and give that round."""
+        for readings in self.rounds():
+            try:
+                command.tell(readings)
+            except NONSENSE:  # a round that this run cannot have asked for
+                raise self._damaged(self._line) from None
+            yield readings
+
+    def _damaged(self, number: int) -> UsageError:
+        return UsageError(
+            f"Line {number} of {self.path} is damaged. Copy the lines before it to a new file, "
+            "and use that."
+        )

@@ -1,0 +1,94 @@
+"""The lines of a journal, to and from JSON's types. msgspec checks what is read."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeAlias
+
+import msgspec
+from msgspec import Meta
+
+from fewbits.boards.roster import Identity
+from fewbits.experiment.commands import COMMANDS
+from fewbits.experiment.commands.base import Command
+from fewbits.experiment.source import Source
+from fewbits.results import LOST, Groups, Readings, Traffic
+
+FORMAT = 1
+
+Whole: TypeAlias = Annotated[int, Meta(ge=0)]
+Finite: TypeAlias = Annotated[float, Meta(gt=-1e60, lt=1e60)]
+
+
+@dataclass(kw_only=True)
+class Header:
+    """A journal's first line: what was run, on which boards, with which options.
+
+    positions: where each arm began in a recording, unless all began at its start.
+    """
+
+    command: str
+    started: str
+    arms: Annotated[list[str], Meta(min_length=1)]
+    unit: str
+    boards: list[Identity]
+    positions: list[Whole] | None = None
+    source: Source | None
+    options: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        if self.command not in COMMANDS or len(self.positions or self.arms) != len(self.arms):
+            raise ValueError("the header does not describe a run")
+
+    @property
+    def kind(self) -> type[Command[Any, Any]]:
+        return COMMANDS[self.command]
+
+
+class GroupsRecord(msgspec.Struct, array_like=True):
+    """`Groups`, as an array."""
+
+    arm: Whole
+    size: Annotated[int, Meta(ge=1)]
+    means: list[Finite]
+    step: Finite
+    good: Whole
+    failed: Whole
+    state: Annotated[int, Meta(ge=0, le=LOST)]
+
+
+class RoundRecord(msgspec.Struct, omit_defaults=True):
+    """`Readings`, without the keys that say nothing."""
+
+    groups: list[GroupsRecord]
+    closes: bool
+    seconds: Finite
+    traffic: Traffic
+    regret: Finite | None
+    forgot: bool = False
+    clipped: Whole = 0
+    error: str = ""
+    lost: str = ""
+
+
+def header_record(header: Header) -> dict[str, Any]:
+    return {"fewbits_journal": FORMAT, **msgspec.to_builtins(header)}
+
+
+def round_record(readings: Readings) -> Any:
+    fields = {name: getattr(readings, name) for name in RoundRecord.__struct_fields__}
+    fields["seconds"] = round(readings.seconds, 6)
+    fields["groups"] = [
+        [getattr(groups, name) for name in GroupsRecord.__struct_fields__]
+        for groups in readings.groups
+    ]
+    return msgspec.to_builtins(RoundRecord(**fields), enc_hook=lambda number: number.item())
+
+
+def read_round(record: dict[str, Any], arms: int) -> Readings:
+    """Raises ValueError unless this is a round of a run on so many arms."""
+    fields = msgspec.structs.asdict(msgspec.convert(record, RoundRecord))
+    fields["groups"] = [Groups(**msgspec.structs.asdict(row)) for row in fields["groups"]]
+    readings = Readings(**fields)
+    for groups in readings.groups:
+        if groups.arm >= arms or groups.good < groups.size * len(groups.means):
+            raise ValueError("a round does not add up")
+    return readings

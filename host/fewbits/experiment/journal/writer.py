@@ -1,0 +1,104 @@
+"""Writing a journal, so that a crash loses at most the line in flight."""
+
+from __future__ import annotations
+
+import io
+import json
+import math
+import os
+import shlex
+import sys
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from fewbits.errors import UsageError
+from fewbits.experiment.journal.records import Header, header_record, round_record
+from fewbits.experiment.options import Options
+from fewbits.link import clock
+from fewbits.results import Readings, Result
+
+_SYNC_EVERY = 1.0  # seconds; the operating system has every line at once, the disk this much later
+
+
+class JournalWriter:
+    """An open journal, locked against other processes. `append` raises OSError on a full disk."""
+
+    def __init__(self, path: str | os.PathLike[str], mode: str) -> None:
+        self.path = Path(path)
+        self._synced = -math.inf
+        try:
+            self._file = io.FileIO(path, mode)
+        except FileExistsError:
+            raise UsageError(
+                f"{path} exists, and a journal is never overwritten. Choose another name, or "
+                f"continue that run with `fewbits resume {shlex.quote(str(path))}`."
+            ) from None
+        except OSError as error:
+            raise self._unwritable(error) from None
+        if _is_locked(self._file):
+            self._file.close()
+            raise UsageError(f"Another fewbits is writing to {path}. Stop that run first.")
+
+    @classmethod
+    def create(cls, path: str | os.PathLike[str], header: Header) -> JournalWriter:
+        writer = cls(path, "x")
+        try:
+            writer._write(header_record(header))
+        except OSError as error:
+            writer.close(None)
+            writer.path.unlink()
+            raise writer._unwritable(error) from None
+        return writer
+
+    def resume(self, options: Options) -> None:
+        """Go on in a journal that was opened with the mode `r+`."""
+        try:
+            self._file.seek(-1, os.SEEK_END)
+            torn = self._file.read(1) != b"\n"
+            self._write({"resume": options.to_journal()}, b"\n" if torn else b"")
+        except OSError as error:
+            raise self._unwritable(error) from None
+
+    def append(self, readings: Readings) -> None:
+        self._write(round_record(readings))
+
+    def close(self, result: Result | None) -> None:
+        with suppress(OSError), closing(self._file):  # every round is in the file already
+            if result:
+                self._synced = -math.inf
+                self._write({"end": result.to_dict()})
+
+    def _write(self, record: dict[str, Any], lead: bytes = b"") -> None:
+        line = lead + json.dumps(record, separators=(",", ":")).encode() + b"\n"
+        while line:
+            line = line[self._file.write(line) :]
+        if clock.now() - self._synced > _SYNC_EVERY:
+            os.fsync(self._file.fileno())
+            self._synced = clock.now()
+
+    def _unwritable(self, error: OSError) -> UsageError:
+        return UsageError(
+            f"Cannot write the journal {self.path}: {error.strerror}. Make room or give yourself "
+            "the right; a new run can also take another --journal FILE."
+        )
+
+
+def _is_locked(file: io.FileIO) -> bool:
+    """Lock a file until it is closed or the process dies. Return whether another has done so."""
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            file.seek(2**31 - 2)  # Windows keeps readers from a locked byte, so take a far one
+            try:
+                msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+            finally:
+                file.seek(0)
+        else:
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:  # any other error means that this file system has no locks
+        return isinstance(error, (BlockingIOError, PermissionError))
+    return False

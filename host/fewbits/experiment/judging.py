@@ -1,0 +1,66 @@
+"""Whether a learner's answer may stand as a verdict, given what else happened in the run."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fewbits.experiment.counts import Counts
+from fewbits.experiment.options import BestOptions
+from fewbits.learners.base import Judge
+from fewbits.results import StopReason
+
+
+class Referee:
+    """Watches a learner for what would make its verdict unsound.
+
+    outside_range: the arms whose means show that the given --range is false.
+    """
+
+    def __init__(self, learner: Judge, counts: Counts, options: BestOptions) -> None:
+        self.outside_range: list[int] = []
+        self._learner = learner
+        self._counts = counts
+        self._options = options
+        self._live = learner.live
+        self._beaten_by: dict[int, int | None] = {}  # None for an arm that dropped out
+
+    def review_round(self) -> None:
+        """Call this whenever the learner and the counts have taken a round."""
+        learner, counts = self._learner, self._counts
+        if bounds := self._options.range:
+            beyond = np.maximum(bounds[0] - learner.mean, learner.mean - bounds[1])
+            self.outside_range = np.flatnonzero(beyond > 2 * learner.widths()).tolist()
+        if len(learner.live) < len(self._live):
+            for arm in np.setdiff1d(self._live, learner.live).tolist():
+                self._beaten_by[arm] = None if arm in counts.dropped_out else learner.leader()
+            # An arm that is out needs no more readings.
+            counts.ran_out = [arm for arm in counts.ran_out if arm not in self._beaten_by]
+        self._live = learner.live
+
+    def reopened(self) -> list[int]:
+        """The arms that lost only to an arm which then dropped out."""
+        dropped_out = self._counts.dropped_out
+        return sorted(arm for arm, winner in self._beaten_by.items() if winner in dropped_out)
+
+    def contenders(self) -> list[int]:
+        return sorted([*self._learner.live.tolist(), *self.reopened()])
+
+    def leader(self) -> int | None:
+        learner = self._learner
+        candidates = [arm for arm in (learner.leader(), *self.reopened()) if arm is not None]
+        return max(candidates, key=lambda arm: self._options.sign * learner.mean[arm], default=None)
+
+    def sound(self) -> bool:
+        """Whether every arm was judged, on assumptions that the readings have not belied."""
+        return not (self._counts.dropped_out or self.outside_range)
+
+    def decided(self) -> bool:
+        return self._learner.decided() and self.sound()
+
+    def reason(self, stopped: StopReason) -> StopReason:
+        """Why the run ended. What the readings show comes before what stopped the loop."""
+        if self.decided():
+            return StopReason.WITHIN_TOLERANCE if self._learner.within() else StopReason.SEPARATED
+        if self.outside_range:
+            return StopReason.OUTSIDE_RANGE
+        return StopReason.ARMS_NOT_JUDGED if self._learner.done() else stopped

@@ -1,0 +1,55 @@
+"""The notes of a result: what a reader should also know of how the readings went."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from fewbits.experiment.counts import Counts
+from fewbits.output.wording import listed
+from fewbits.results import GIVEN_UP, LOST
+
+_NOTABLE_FAILURES = 0.05  # of an arm's readings
+
+
+def named(arms: Iterable[int], names: Sequence[str]) -> str:
+    """Arms as a list in a sentence."""
+    return listed([names[arm] for arm in arms])
+
+
+def on_dropouts(counts: Counts, names: Sequence[str]) -> Iterator[str]:
+    """Of the arms and boards that could not be read to the end."""
+    lost = [arm for arm, state in counts.dropped_out.items() if state == LOST]
+    given_up = [arm for arm, state in counts.dropped_out.items() if state == GIVEN_UP]
+    if lost:
+        yield f"Not judged, since the board is gone: {named(lost, names)}. {counts.board_error}"
+    elif counts.board_error:
+        yield f"The other boards went on without one. {counts.board_error}"
+    if given_up:
+        yield (
+            f"Not judged, since the readings kept failing: {named(given_up, names)}. "
+            f"The last failure: {counts.sensor_error}"
+        )
+
+
+def on_readings(counts: Counts, names: Sequence[str], live: Iterable[int]) -> Iterator[str]:
+    """Of readings that failed, ran out or were clipped."""
+    unreliable = [
+        f"{names[arm]} ({counts.failed[arm] / counts.attempts[arm]:.0%})"
+        for arm in live
+        if counts.failed[arm] > _NOTABLE_FAILURES * counts.attempts[arm]
+    ]
+    if unreliable:
+        yield (
+            f"Many readings failed, and are not in the means: {listed(unreliable)}. "
+            f"The last failure: {counts.sensor_error}"
+        )
+    if counts.ran_out:
+        yield (
+            f"The recording has no more readings of {named(counts.ran_out, names)}. "
+            "--loop would reuse them."
+        )
+    if counts.clipped:
+        yield (
+            f"{counts.clipped:,} of {counts.values:,} values lay outside the codec's interval and "
+            "were clipped. Check --range and --sigma."
+        )

@@ -1,0 +1,103 @@
+"""Setting a run up, anew or from its journal, and handing it to the loop."""
+
+from __future__ import annotations
+
+import os
+import random
+from contextlib import ExitStack
+from datetime import datetime
+from typing import Any
+
+from fewbits.boards.board import Board, fleet_of
+from fewbits.boards.fleet import Fleet
+from fewbits.boards.roster import ANOTHER_SENSOR
+from fewbits.errors import UsageError, flag, require
+from fewbits.experiment.commands.base import Command, ItsOptions, ItsResult
+from fewbits.experiment.declaring import OWN_OBJECT, options_of
+from fewbits.experiment.journal.reader import JournalReader
+from fewbits.experiment.journal.records import Header
+from fewbits.experiment.journal.writer import JournalWriter
+from fewbits.experiment.loop import Loop
+from fewbits.experiment.options import PathLike
+from fewbits.experiment.source import Source
+
+
+def start(
+    kind: type[Command[ItsOptions, ItsResult]], fleet: Fleet, options: ItsOptions
+) -> ItsResult:
+    roster = fleet.roster
+    chosen = roster.find(options.arms)
+    names = [roster.arms[arm] for arm in chosen]
+    if options.arms is not None:
+        options.arms = names
+    if options.minimize is None:
+        options.minimize = roster.minimize
+    kind.complete(options, fleet, names)
+    command = kind(options, names, roster.unit)
+    command.check(fleet)
+    journal = None
+    if options.journal is not None:
+        header = Header(
+            command=kind.name,
+            started=datetime.now().astimezone().isoformat(timespec="seconds"),
+            arms=names,
+            unit=roster.unit,
+            boards=roster.identities(),
+            positions=fleet.simulation(chosen).positions(),
+            source=Source(**fleet.source) if fleet.source else None,
+            options=options.to_journal(),
+        )
+        journal = JournalWriter.create(options.journal, header)
+        command.state.journal = os.fspath(options.journal)
+    return Loop(command, fleet, chosen, journal).run()
+
+
+def resume(path: PathLike, board: Board | Source | None, changes: dict[str, Any]) -> Any:
+    """`changes` are options that take the place of the stored ones."""
+    reader = JournalReader(path)
+    header = reader.header
+    _check_changes(header, changes)
+    command = reader.new_run(**changes)
+    with ExitStack() as stack:
+        journal = JournalWriter(path, "r+")
+        stack.callback(journal.close, None)
+        for _ in reader.replay(command):
+            pass
+        board = board or header.source
+        if board is None:
+            raise UsageError("That run's board came from a program. Pass it to `fewbits.resume`.")
+        if isinstance(board, Source):
+            source, seed = board, command.options.run_seed
+            board = stack.enter_context(source.open(seed))
+            if source.sensor:  # imported as before, but with `random` it must not repeat itself
+                random.seed(f"{seed} after {command.state.learner.rounds}")
+        fleet = fleet_of(board)
+        command.check(fleet)
+        chosen = _rejoin(fleet, header, command.state.counts.attempts)
+        journal.resume(command.options)
+        return Loop(command, fleet, chosen, journal).run(boards_forgot=command.keeps_totals)
+
+
+def _check_changes(header: Header, changes: dict[str, Any]) -> None:
+    stored = header.options
+    require(stored.get("offer") is None, "A run with `offer` cannot be resumed. Start anew.")
+    for name in ("policy", "codec"):
+        if stored.get(name) == OWN_OBJECT:
+            require(name in changes, f"That run had its own {name}. Pass a fresh one to `resume`.")
+        else:
+            require(name not in changes, f"A resumed run keeps its {name}. Leave it out.")
+    known = options_of(header.kind.options_type)
+    for name in changes:
+        require(name in known, f"{flag(name)} does not go with `{header.command}`.")
+
+
+def _rejoin(fleet: Fleet, header: Header, attempts: list[int]) -> list[int]:
+    """Put the boards as the run left them. Return the positions of its arms among theirs."""
+    was_pool = bool(header.source and header.source.pool)
+    roster = fleet.roster = fleet.roster.rearranged(header.boards, was_pool)
+    require(set(header.arms) <= set(roster.arms), ANOTHER_SENSOR)
+    chosen = roster.find(header.arms)
+    require([roster.arms[arm] for arm in chosen] == header.arms, ANOTHER_SENSOR)
+    starts = header.positions or [0] * len(chosen)
+    fleet.simulation(chosen).seek([a + b for a, b in zip(starts, attempts, strict=True)])
+    return chosen
