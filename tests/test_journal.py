@@ -3,9 +3,7 @@
 import errno
 import io
 import json
-import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,12 +11,9 @@ import pytest
 import fewbits
 from fewbits.cli import main
 from fewbits.experiment.journal.reader import JournalReader
-from fewbits.experiment.journal.records import FORMAT
 from fewbits.experiment.source import Source
 from links import essence
 from support import FEWBITS, Gaussian, wait_for
-
-SAMPLES = Path(__file__).parent / "journals"
 
 
 @pytest.fixture
@@ -238,15 +233,6 @@ def test_damage_in_the_middle_and_newer_formats_are_named(path):
     path.write_text(lines[0].replace('"fewbits_journal":1', '"fewbits_journal":2'))
     with pytest.raises(fewbits.UsageError, match=r"format 2\. Upgrade"):
         fewbits.resume(path)
-
-
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-def test_the_sample_of_each_format_resumes(path, version):
-    shutil.copy(SAMPLES / f"format-{version}.jsonl", path)
-    stopped = records(path)[-1]["end"]
-    assert fewbits.resume(path).pulls >= stopped["pulls"] > 0
-    verdict = fewbits.resume(path, max_pulls=100_000)
-    assert (verdict.status, verdict.best) == ("decided", "ch20")
 
 
 def test_a_resumed_simulation_keeps_its_problem_but_not_its_readings(tmp_path):

@@ -219,7 +219,7 @@ def test_a_journal_that_is_cut_anywhere_gives_a_page():
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda records: records[0].update(options={}),
+        lambda records: records[0].update(options=[]),
         lambda records: records[0].update(unit=7),
         lambda records: records[1]["groups"].pop(),
         lambda records: records[-1]["end"].pop("arms"),

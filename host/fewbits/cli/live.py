@@ -9,9 +9,9 @@ from contextlib import ExitStack, contextmanager
 from time import monotonic
 from typing import TYPE_CHECKING
 
+from fewbits.output.kinds import wording_of
 from fewbits.output.terminal import Screen, console_on, text
-from fewbits.output.wording import counted
-from fewbits.results import Result, Verdict
+from fewbits.results import Result
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderResult
@@ -36,11 +36,8 @@ class Standings:
         minutes, seconds = divmod(int(monotonic() - began), 60)
         parts = [f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"]
         lines = []
-        if isinstance(result, Verdict):
-            parts.append(f"{len(result.contenders):,} of {counted(len(result.arms), 'arm')} in")
         if result:
-            parts.append(counted(result.pulls, "pull"))
-            parts.append(counted(result.link.bytes_up + result.link.bytes_down, "byte"))
+            parts += wording_of(result).progress()
         if result and result.best is not None:
             most = min(max(console.height - 5, 2), _MOST_ARMS)
             lines = [*Screen(console).standings(result, most), text("")]

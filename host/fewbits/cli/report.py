@@ -15,8 +15,9 @@ from fewbits.cli import common
 from fewbits.errors import FewbitsError, UsageError
 from fewbits.experiment.source import Source
 from fewbits.output import report as reporting
+from fewbits.output.kinds import wording_of
 from fewbits.output.terminal import Screen, text
-from fewbits.output.wording import headline, plain
+from fewbits.output.wording import plain
 from fewbits.results import Result, StopReason
 
 _LABELS = {"report": "Report", "csv": "Group means"}
@@ -46,7 +47,10 @@ def _execute(options: dict[str, Any], interactive: bool) -> common.Answer:
         options["report"] = str(reporting.page_beside(options["journal"]))
     result = reporting.report(**options)
     files = {kind: options[kind] for kind in _LABELS if kind in options}
-    lines = [text(headline(result), "bold"), *(text(m, wrap=False) for m in mentions(files))]
+    lines = [
+        text(wording_of(result).headline(), "bold"),
+        *(text(m, wrap=False) for m in mentions(files)),
+    ]
     return common.Answer({**result.to_dict(), **files}, Screen.of_stdout(interactive).render(lines))
 
 

@@ -16,7 +16,7 @@ from fewbits.boards.roster import Roster
 from fewbits.comparing.problems import Problem, Simulated, Span
 from fewbits.comparing.study import BOUND, BYTE, CALLS, Study
 from fewbits.errors import BoardError, FewbitsError, UsageError
-from fewbits.results import Outcome, Readings, Verdict
+from fewbits.results import Outcome, Readings, StopReason, Verdict
 from fewbits.stats.arrays import Floats
 from fewbits_shared.codecs import NAMES
 from fewbits_shared.grids import Settings
@@ -138,7 +138,7 @@ def _of_outcome(outcome: Outcome, recorder: _RunRecorder, pulls: int) -> Trial:
     metrics["wire_bits_per_pull"] = 8 * metrics["wire_bytes"] / made
     if recorder.saw_every_reading:
         metrics["worst_error"] = recorder.worst_error
-    stopped = None if outcome.reason == "pulls" else outcome.reason
+    stopped = None if outcome.reason == StopReason.PULLS else outcome.reason
     return Trial(metrics, outcome.best, None, stopped, recorder.curves(pulls))
 
 
@@ -154,9 +154,9 @@ def _try_method(study: Study, name: str, problem: Problem, keywords: dict[str, A
         if name == BYTE and study.goal == "best":
             board = Board(StreamingFleet(fleet_of(board).roster, study.span))
         result = CALLS[study.goal](board, **keywords)
-    if result.reason == "interrupted":
+    if result.reason == StopReason.INTERRUPTED:
         raise KeyboardInterrupt
-    if result.reason == "board lost":
+    if result.reason == StopReason.BOARD_LOST:
         raise BoardError(" ".join(result.notes))
     if isinstance(result, Verdict):
         return _of_verdict(result, sensor, board.arms)

@@ -48,6 +48,11 @@ def _require_one_of(choices: Sequence[str], name: str, value: object) -> None:
     require(value in choices, f"{flag(name)} must be one of {', '.join(choices)}, not {value!r}.")
 
 
+def _require_codec(codec: object) -> None:
+    missing = [name for name in _CODEC_PARTS if not hasattr(codec, name)]
+    require(not missing, f"The codec lacks {', '.join(missing)}. See docs/methods.md.")
+
+
 @dataclass(kw_only=True)
 class Options(Declared):
     """What `best` and `run` have in common."""
@@ -106,6 +111,8 @@ class Options(Declared):
             self.codec = os.path.realpath(self.codec)
         elif isinstance(self.codec, str):
             _require_one_of([name for name in NAMES if name != "icq"], "codec", self.codec)
+        else:
+            _require_codec(self.codec)
 
     @property
     def sign(self) -> int:
@@ -128,8 +135,7 @@ class Options(Declared):
         if not self.has_own_codec:
             return None
         codec: Codec = load_module(self.codec) if isinstance(self.codec, str) else self.codec
-        missing = [name for name in _CODEC_PARTS if not hasattr(codec, name)]
-        require(not missing, f"The codec lacks {', '.join(missing)}. See docs/methods.md.")
+        _require_codec(codec)
         return codec
 
     def codec_number(self) -> int:

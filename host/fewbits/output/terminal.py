@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from fewbits.output.axis import Axis
 from fewbits.output.kinds import ResultWording, margin, wording_of
 from fewbits.output.wording import figure, heading, plain
-from fewbits.results import Arm, Result
+from fewbits.results import Arm, Result, StopReason
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -236,6 +236,6 @@ def _count_hidden(wording: ResultWording[Any], hidden: list[Arm]) -> str:
     counts = [f"{count:,} {standing}" for standing, count in standings.items() if standing]
     if counts:
         line += f" ({', '.join(counts)})"
-    if wording.result.reason != "running":
+    if wording.result.reason != StopReason.RUNNING:
         line += "; --json and --report have all"
     return line

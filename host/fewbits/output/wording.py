@@ -5,9 +5,6 @@ from __future__ import annotations
 import math
 import struct
 
-from fewbits.results import Result
-
-UNFINISHED = "unfinished"  # stands for the stop reason, where a journal has no last line
 _MOST_DIGITS = 10
 _FLOAT32_DIGITS = 9  # enough to tell any two float32 values apart
 _FLOAT32_LIMIT = 1e38
@@ -110,10 +107,3 @@ def listed(names: list[str], most: int = 8) -> str:
 def heading(unit: str) -> str:
     """The heading of a column of means: their unit, if there is one and it is short."""
     return plain(unit) if 0 < len(plain(unit)) <= _LONGEST_HEADING else "mean"
-
-
-def headline(result: Result) -> str:
-    """What a run found, in a sentence or a few."""
-    from fewbits.output.kinds import wording_of
-
-    return wording_of(result).headline()

@@ -7,25 +7,25 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, Generic, TypeVar
 
-from fewbits.output.wording import UNFINISHED, counted, duration, figure
-from fewbits.results import Arm, Result
+from fewbits.output.wording import counted, duration, figure
+from fewbits.results import Arm, Result, StopReason
 
 ResultT = TypeVar("ResultT", bound=Result)
 
 # The stop reasons that need explaining, each as a clause.
-_ENDINGS: dict[str, str] = {
-    "max_pulls": "--max-pulls was reached",
-    "max_seconds": "--max-seconds was reached",
-    "max_bytes": "--max-bytes was reached",
-    "recording ended": "the recording ran out",
-    "interrupted": "the run was interrupted",
-    "board lost": "the board was lost",
-    "journal failed": "the journal could not be written",
-    "arms not judged": "not every arm could be judged",
-    "outside range": "the readings lie outside --range",
-    "largest group": "the next round would pass the limit on a group's size",
-    "no arm on offer": "no arm was on offer",
-    UNFINISHED: "the journal ends before the run does",
+_ENDINGS = {
+    StopReason.MAX_PULLS: "--max-pulls was reached",
+    StopReason.MAX_SECONDS: "--max-seconds was reached",
+    StopReason.MAX_BYTES: "--max-bytes was reached",
+    StopReason.RECORDING_ENDED: "the recording ran out",
+    StopReason.INTERRUPTED: "the run was interrupted",
+    StopReason.BOARD_LOST: "the board was lost",
+    StopReason.JOURNAL_FAILED: "the journal could not be written",
+    StopReason.ARMS_NOT_JUDGED: "not every arm could be judged",
+    StopReason.OUTSIDE_RANGE: "the readings lie outside --range",
+    StopReason.LARGEST_GROUP: "the next round would pass the limit on a group's size",
+    StopReason.NO_ARM_ON_OFFER: "no arm was on offer",
+    StopReason.UNFINISHED: "the journal ends before the run does",
 }
 _STATE_ORDER = ("in", "out", "not judged")
 
@@ -73,12 +73,20 @@ class ResultWording(ABC, Generic[ResultT]):
         """Where an arm that never left the run stands, as the page's table puts it."""
         return self.standing(arm)
 
+    def progress(self) -> list[str]:
+        """How far a running run has come, as parts of the live view's last line."""
+        link = self.result.link
+        return [
+            counted(self.result.pulls, "pull"),
+            counted(link.bytes_up + link.bytes_down, "byte"),
+        ]
+
     def sentences(self) -> list[str]:
         """What the run found in one sentence, and then what it left open."""
         for arm in self.ranked:
             if arm.name == self.result.best:
                 return self._findings(arm)
-        if self.result.reason == "arms not judged":
+        if self.result.reason == StopReason.ARMS_NOT_JUDGED:
             return ["No arm could be judged."]
         if self.ending:
             return [f"No arm has a mean: {self.ending}."]

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fewbits.output.kinds.base import ResultWording
-from fewbits.output.wording import exponent, listed
+from fewbits.output.wording import counted, exponent, listed
 from fewbits.results import Arm, Verdict
 
 
@@ -27,6 +27,11 @@ class VerdictWording(ResultWording[Verdict]):
             "Each bar is the interval of that arm's own mean. Bars may overlap in a decided run, "
             "because the verdict rests on the differences between arms."
         )
+
+    def progress(self) -> list[str]:
+        verdict = self.result
+        still_in = f"{len(verdict.contenders):,} of {counted(len(verdict.arms), 'arm')} in"
+        return [still_in, *super().progress()]
 
     def _findings(self, leader: Arm) -> list[str]:
         mean = self._with_unit(self.figure(leader.mean))
