@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits.errors import UsageError
-from fewbits.tables.cells import as_name, folded, is_reading, shown
+from fewbits.tables.cells import CellReader, Unreadable, as_name, folded, is_reading, shown
 from fewbits.tables.layout import Row
 from fewbits.tables.table import Table, open_table
+
+MAX_FEATURES = 1024
 
 _Key = Callable[[str], str]
 
@@ -25,8 +27,13 @@ def read_features(
     """A row of features for each of `arms`: by name if the file names them, else by position."""
     key = folded if len({*map(folded, arms)}) == len(arms) else as_name
     with open_table(path, ["arm"], decimal, header_line) as table:
+        if len(table.names) > MAX_FEATURES + 2:  # names and row numbers are no features
+            raise UsageError(
+                f"{len(table.names):,} columns are too many; keep up to {MAX_FEATURES:,} features"
+            )
         rows = [Row(line, [cell.strip() for cell in cells]) for line, cells in table]
         rows = [row for row in rows if row.filled]
+        table.damage.check(readings=0)  # unlike a reading, no feature can be spared
         names = _name_column(table, rows, arms, key)
         columns = [i for i in range(len(table.names)) if i != names and _is_feature(table, rows, i)]
         if not columns:
@@ -38,8 +45,8 @@ def read_features(
                 f"{len(rows)} rows of features for {len(arms)} arms; give each arm one row, "
                 f"or add a column 'arm' with their names. {table.describe()}"
             )
-        values = [[_feature(table, row, column) for column in columns] for row in rows]
-    return np.array(values, np.float64).reshape(len(arms), len(columns))
+        values = [_feature(table, rows, column) for column in columns]
+    return np.column_stack(values)
 
 
 def _name_column(table: Table, rows: list[Row], arms: Sequence[str], key: _Key) -> int | None:
@@ -94,12 +101,19 @@ def _match(rows: list[Row], names: int, arms: Sequence[str], key: _Key) -> list[
     return matched
 
 
-def _feature(table: Table, row: Row, column: int) -> float:
-    cell = row.cells[column]
-    value = table.numbers.parse(cell, row.line) if is_reading(cell) else math.nan
-    if math.isnan(value):
-        raise UsageError(
-            f"line {row.line}: {shown(cell)} in column {column + 1} is not a number; "
-            "correct it, or delete the column if it is not a feature"
-        )
-    return value
+def _feature(table: Table, rows: list[Row], column: int) -> list[float]:
+    """The values of one column, which may have a unit of its own."""
+    reader = CellReader((row.cells[column] for row in rows), table.mark)
+    values = []
+    for row in rows:
+        cell = row.cells[column]
+        try:
+            values.append(reader.read(cell, row.line))
+            if math.isnan(values[-1]):
+                raise Unreadable("is not a number")
+        except Unreadable as fault:
+            raise UsageError(
+                f"line {row.line}: {shown(cell)} in column {column + 1} {fault}; "
+                "correct it, or delete the column if it is not a feature"
+            ) from None
+    return values

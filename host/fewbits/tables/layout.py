@@ -4,20 +4,25 @@ import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import mode
-from typing import NamedTuple
 
 from fewbits.errors import UsageError
-from fewbits.tables.cells import folded, is_reading
+from fewbits.tables.cells import folded, unit_of
 
 # Where several fit, the first is meant: "a;1,5" has a decimal comma, "ch 11,5" a two-word name.
 _SEPARATORS = "\t;|, "
 _COMMENT = re.compile(r"#(\s|$)|```")
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
+_LABELLED_NUMBER = re.compile(r'[A-Za-z]"?\s*[=:]\s*[-+]?\d')  # as in RSSI=-101
+_RANGE = re.compile(r"(\d{1,5})\s*[-–]\s*(\d{1,5})")
 
 
-class Row(NamedTuple):
-    line: int  # its last line, counted from 1
+@dataclass(frozen=True)
+class Row:
+    """The stripped cells of one row, and the number of its last line, counted from 1."""
+
+    line: int
     cells: list[str]
 
     @property
@@ -30,23 +35,39 @@ class Row(NamedTuple):
 
     @property
     def has_reading(self) -> bool:
-        return not self.is_comment and any(map(is_reading, self.cells))
+        return not self.is_comment and any(unit_of(cell) is not None for cell in self.cells)
+
+    @cached_property
+    def units(self) -> frozenset[str]:
+        """The units of its readings, among them "" if some have none."""
+        units = (unit_of(cell.removeprefix("# ")) for cell in self.cells)
+        return frozenset(unit for unit in units if unit is not None)
 
 
 @dataclass(frozen=True)
 class Layout:
+    """How a file is laid out as a table."""
+
     separator: str
     header: Row | None
     sample: list[Row]  # the first rows of data; never empty
     skip: int  # lines above the data
     width: int
 
+    @property
+    def is_log(self) -> bool:
+        """Whether the rows are a program's messages, with their numbers inside the text."""
+        labelled = [row for row in self.sample if _LABELLED_NUMBER.search(" ".join(row.cells))]
+        in_columns = self.separator != " " and any(row.has_reading for row in labelled)
+        return 2 * len(labelled) > len(self.sample) and not in_columns
+
 
 def find_layout(lines: Sequence[str], names: Sequence[str], header_line: int | None) -> Layout:
     """The layout of a file that starts with `lines`, and whose header may hold `names`."""
     separator, rows = _split(lines, names)
     if not rows:
-        raise UsageError("the file is empty")
+        has_text = any(re.search(r"\w", line) for line in lines)
+        raise UsageError("this is not a table; save it as CSV" if has_text else "the file is empty")
     if header_line is None:
         header, skip = _find_header(rows, names)
     else:
@@ -75,7 +96,8 @@ def _split(lines: Sequence[str], names: Sequence[str]) -> tuple[str, list[Row]]:
     }
     fitting = [s for s in _SEPARATORS if 2 * scores[s] > max(scores.values())]
     named = [s for s in fitting or _SEPARATORS if any(_holds(row, names) for row in splits[s])]
-    separator = (named or fitting or _SEPARATORS)[0]
+    present = [s for s in _SEPARATORS if splits[s] and len(splits[s][-1].cells) > 1]
+    separator = (named or fitting or present or _SEPARATORS)[0]
     return separator, splits[separator]
 
 
@@ -92,8 +114,26 @@ def _rows(lines: Sequence[str], separator: str) -> list[Row]:
 
 def _holds(row: Row, names: Sequence[str]) -> bool:
     """Whether the row has all the names, apart from those that may be column numbers."""
-    wanted = {folded(name) for name in names if not is_position(name, len(row.cells))}
-    return bool(wanted) and wanted <= {folded(cell.removeprefix("# ")) for cell in row.cells}
+    cells = {folded(cell.removeprefix("# ")) for cell in row.cells}
+    columns = spell_out(names, cells)
+    wanted = {folded(name) for name in columns if not is_position(name, len(row.cells))}
+    return bool(wanted) and wanted <= cells
+
+
+def spell_out(columns: Sequence[str], header: set[str]) -> list[str]:
+    """Each column of lists such as "a,b" and "7-135". A name in the folded header stays whole."""
+    found = []
+    for column in map(str.strip, columns):
+        span = _RANGE.fullmatch(column)
+        if folded(column) in header:
+            found.append(column)
+        elif "," in column:
+            found += spell_out([part for part in column.split(",") if part.strip()], header)
+        elif span and int(span[1]) <= int(span[2]):
+            found += map(str, range(int(span[1]), int(span[2]) + 1))
+        else:
+            found.append(column)
+    return found
 
 
 def is_position(column: str, width: int) -> bool:
@@ -108,20 +148,23 @@ def _find_header(rows: list[Row], names: Sequence[str]) -> tuple[Row | None, int
         return rows[0], rows[0].line
     # Titles may hold numbers too, but they seldom have the shape of the data.
     shape = mode((len(row.cells), row.filled) for row in numeric)
-    body = next(row for row in numeric if (len(row.cells), row.filled) == shape)
+    shaped = [row for row in numeric if (len(row.cells), row.filled) == shape]
+    units = mode(row.units for row in reversed(shaped))  # a header may say "2.4GHz,5GHz"
+    body = next(row for row in shaped if row.units == units)
     width = len(body.cells)
     for row in rows:
         if (row.line <= body.line or not row.has_reading) and _holds(row, names):
             return row, row.line
 
     # A row whose reading is blank or garbled has no number, but its arm comes again.
-    seen = {pair for row in numeric for pair in enumerate(row.cells) if pair[1]}
+    data = [row for row in numeric if row.units & {"", *body.units}]
+    seen = {pair for row in data for pair in enumerate(row.cells) if pair[1]}
 
     def is_data(row: Row) -> bool:
         return len(row.cells) >= min(width, 2) and not seen.isdisjoint(enumerate(row.cells))
 
     def is_header(row: Row) -> bool:
-        if any(is_reading(cell.removeprefix("# ")) for cell in row.cells) or is_data(row):
+        if row.units & {"", *body.units} or is_data(row):
             return False
         if row.is_comment and len(row.cells) < width:
             return False

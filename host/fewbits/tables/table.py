@@ -2,19 +2,22 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
 from fewbits.errors import UsageError
-from fewbits.tables.cells import Numbers, as_name, folded, is_reading, shown
-from fewbits.tables.layout import Row, find_layout, is_position
+from fewbits.tables.cells import DecimalMark, as_name, folded, is_reading, shown
+from fewbits.tables.layout import Row, find_layout, is_position, spell_out
+from fewbits.tables.text import Damage, read_lines
 
-_SAMPLE_LINES = 200
 _SPREADSHEETS = {".ods", ".xls", ".xlsx", ".xlsm", ".xlsb", ".numbers"}
 _LABEL = re.compile(r"#\s*(\d*)")
-_NOT_TEXT = "this is not UTF-8 text; save it as CSV, with the encoding UTF-8"
+_LOG = (
+    "this is a text log and not a table. Make the program print a line such as 7,-101 for each "
+    "reading, with only the arm and the number, or convert the log to that"
+)
 
 
 class Table:
@@ -22,20 +25,23 @@ class Table:
 
     def __init__(
         self,
-        file: Iterable[str],
+        lines: Iterator[str],
         names: Sequence[str],
         decimal: str | None,
         header_line: int | None,
     ) -> None:
-        head = list(islice(file, _SAMPLE_LINES + max(header_line or 0, 0)))
-        if any("\0" in line for line in head):
-            raise UsageError(_NOT_TEXT)
+        head = _head(lines, max(header_line or 0, 0))
         self.layout = layout = find_layout(head, names, header_line)
-        self.numbers = Numbers(decimal, layout.separator)
+        self.mark = DecimalMark(decimal, layout.separator)
+        self.damage = Damage()
         self.names = [*map(as_name, layout.header.cells)] if layout.header else [""] * layout.width
+        self._places: dict[str, list[int]] = {}  # the columns of each folded name
+        for column, name in enumerate(self.names):
+            if name:
+                self._places.setdefault(folded(name), []).append(column)
         # Skipped rows such as "# 1,5", whose first cell could be a name: the line of each number.
         self.numbered_comments: dict[str, int] = {}
-        self._lines = chain(head[layout.skip :], file)
+        self._lines = chain(head[layout.skip :], lines)
 
     def __iter__(self) -> Iterator[tuple[int, list[str]]]:
         """The line number and the unstripped cells of each row; some rows may be all blank."""
@@ -62,25 +68,24 @@ class Table:
                 self.numbered_comments.setdefault(label[1], line)
             return []
         # Blank cells may be left off the end, unless spaces hide which cell is the blank one.
-        if len(cells) < width and (len(cells) == 1 or self.layout.separator == " "):
-            advice = "correct it or delete the line"
-        elif any(row.cells[width:]):
-            advice = "quote the cells that hold the separator, or name the header's line with "
-            advice += "--header-line (0 for none)"
-        else:
+        is_short = len(cells) < width and (len(cells) == 1 or self.layout.separator == " ")
+        if not is_short and not any(row.cells[width:]):
             return (cells + [""] * width)[:width]
-        raise UsageError(
-            f"line {line}: {shown(self.layout.separator.join(cells))} does not fit "
-            f"the table's {width} columns; {advice}"
-        )
+        fault = f"does not fit the table's {width} columns"
+        if not is_short:
+            fault += " (quote a cell that holds the separator, or give --header-line)"
+        self.damage.add(line, self.layout.separator.join(cells), fault)
+        return []
 
     def sample(self, column: int) -> list[str]:
         """The column's first cells, without the blank ones."""
-        return [cell for row in self.layout.sample for cell in row.cells[column:][:1] if cell]
+        return [
+            cell for row in self.layout.sample for cell in row.cells[column : column + 1] if cell
+        ]
 
     def named(self, name: str) -> int | None:
         """The column with this name, in any letter case, if there is one."""
-        found = [i for i, other in enumerate(self.names) if other and folded(other) == folded(name)]
+        found = self._places.get(folded(name), [])
         if len(found) > 1:
             found = [i for i in found if self.names[i] == as_name(name)] or found
         if len(found) > 1:
@@ -92,7 +97,8 @@ class Table:
 
     def find(self, flag: str, columns: Sequence[str]) -> list[int]:
         """The columns given with a flag. Digits are names only if the header has all of them."""
-        all_named = {*map(folded, columns)} <= {*map(folded, self.names)}
+        columns = spell_out(columns, set(self._places))
+        all_named = all(folded(column) in self._places for column in columns)
         found = []
         for column in columns:
             by_number = not all_named and is_position(column, len(self.names))
@@ -104,10 +110,23 @@ class Table:
 
     def describe(self) -> str:
         """A sentence that lists the columns."""
-        line, cells = self.layout.header or self.layout.sample[0]
+        row = self.layout.header or self.layout.sample[0]
+        line, cells = row.line, row.cells
         listed = ", ".join(f"{i} {shown(cell)}" for i, cell in enumerate(cells[:40], 1))
         more = f" and {len(cells) - 40} more" if len(cells) > 40 else ""
         return f"The columns on line {line} are: {listed}{more}"
+
+
+def _head(lines: Iterator[str], above: int) -> list[str]:
+    """The lines that show the layout: 200 below the first `above`, or fewer if they are long."""
+    head: list[str] = []
+    size = 0
+    for line in lines:
+        head.append(line)
+        size += len(line)
+        if len(head) >= above + (200 if size < 200_000 else 5):
+            break
+    return head
 
 
 @contextmanager
@@ -116,17 +135,19 @@ def open_table(
 ) -> Iterator[Table]:
     """Open a table whose header may hold `names`. Errors within the block get the file's name."""
     path = Path(path)
+    table = None
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            table = Table(file, names, decimal, header_line)
+        with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+            table = Table(read_lines(file), names, decimal, header_line)
             yield table
-            table.numbers.confirm()
+            table.mark.confirm()
     except OSError as error:
         cause = "this is a folder, not a file" if path.is_dir() else error.strerror
         raise UsageError(f"{path}: {cause}") from None
-    except UnicodeError:
-        spreadsheet = path.suffix.lower() in _SPREADSHEETS
-        cause = "this is a spreadsheet; save it as CSV" if spreadsheet else _NOT_TEXT
-        raise UsageError(f"{path}: {cause}") from None
     except UsageError as error:
-        raise UsageError(f"{path}: {error}") from None
+        cause = str(error)
+        if table is None and path.suffix.lower() in _SPREADSHEETS:
+            cause = "this is a spreadsheet; save it as CSV"
+        elif table and table.layout.is_log:
+            cause = _LOG
+        raise UsageError(f"{path}: {cause}") from None
