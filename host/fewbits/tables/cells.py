@@ -12,6 +12,7 @@ from fewbits_shared.limits import MAX_READING
 DAMAGED = "\ufffd"  # stands for bytes that are not text
 NOT_TEXT = "is not UTF-8 text; save the file as CSV, with the encoding UTF-8"
 
+_PLAIN_SIGNS = str.maketrans("−－．", "--.")
 _GROUP_SPACE = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")  # as in 1 234 and 1'234
 _QUANTITY = re.compile(
     r"""(?P<number> [-+]? [.,]? \d [\d.,]* (e[-+]?\d+)? ) \s*
@@ -50,7 +51,7 @@ def shown(cell: str) -> str:
 
 def split_quantity(cell: str) -> tuple[str, str] | None:
     """The number and the unit of a cell such as "-71,5 dBm"; None if it is no such cell."""
-    found = _QUANTITY.fullmatch(_GROUP_SPACE.sub("", cell.replace("−", "-")))
+    found = _QUANTITY.fullmatch(_GROUP_SPACE.sub("", cell.translate(_PLAIN_SIGNS)))
     return (found["number"], found["unit"]) if found else None
 
 
