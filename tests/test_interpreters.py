@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 import fewbits
-from fewbits.emulation.emulator import Emulator, fingerprint
+from fewbits.emulation.emulator import Emulator, fingerprints
 from support import ROOT, micropython
 
 SENSOR = """
@@ -98,7 +98,7 @@ def test_the_same_requests_give_the_same_reply_bytes(name, max_frame, tmp_path):
             return reply
 
     assert RUNS[name](fewbits.connect(Tap())).pulls
-    names = f"REQUESTS = {requests!r}\nHASH = {fingerprint(sensor)}\nFRAME = {max_frame}\n"
+    names = f"REQUESTS = {requests!r}\nHASH = {fingerprints(sensor)[0]}\nFRAME = {max_frame}\n"
     assert under_micropython(SENSOR + names + REPLAY, tmp_path) == replies
 
 

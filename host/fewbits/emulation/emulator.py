@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import random
-import zlib
+from collections.abc import Iterable, Mapping, Sized
+from numbers import Real
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from fewbits.emulation.loading import load_module
+from fewbits.emulation.sensor_files import bytes_fingerprint, file_fingerprint, read_bytes
 from fewbits.errors import UsageError, require
 from fewbits.link.greeting import SensorFault, check_arm_names
 from fewbits_firmware.agent import Agent
@@ -53,11 +56,11 @@ class Emulator:
         self.spare_ms = 0
         self._attended = attended
         self._pipe = _Pipe()
+        self.fingerprints = fingerprints(sensor)
         try:
-            self.agent = Agent(sensor, self._pipe, board_id, fingerprint(sensor), max_frame)
+            self.agent = Agent(sensor, self._pipe, board_id, self.fingerprints[0], max_frame)
             check_arm_names(sensor.arms, "the emulator")
-            if len(getattr(sensor, "means", sensor.arms)) != len(sensor.arms):
-                raise ValueError("the sensor needs one of `means` for each arm")
+            _check_means(sensor)
         except SensorFault as error:
             raise UsageError(f"This is no usable sensor. {error.cause} Rename one.") from None
         except (TypeError, ValueError) as error:
@@ -86,13 +89,25 @@ class Emulator:
         return data
 
 
-def fingerprint(sensor: Any) -> int:
-    """What tells one sensor from another, beside its arms: a file's contents, or a class."""
-    if isinstance(sensor, ModuleType) and getattr(sensor, "__file__", None):
-        text = Path(str(sensor.__file__)).read_bytes()
-    else:
-        text = getattr(sensor, "fingerprint", type(sensor).__qualname__.encode())
-    return zlib.crc32(text) & 0x3FFFFFFF
+def _check_means(sensor: Any) -> None:
+    if (means := getattr(sensor, "means", None)) is None:
+        return
+    if not isinstance(means, Sized) or isinstance(means, Mapping) or len(means) != len(sensor.arms):
+        raise ValueError("the sensor needs one of `means` for each arm, as a list")
+    for mean in cast("Iterable[object]", means):
+        if not (isinstance(mean, Real) and math.isfinite(mean)):
+            raise ValueError(f"the sensor's `means` holds {mean!r}, which is not a finite number")
+
+
+def fingerprints(sensor: Any) -> tuple[int, ...]:
+    """What tells a sensor, or the path of one, from another: its files' contents, or its class.
+
+    The first is the one in use. Journals of 0.1.0 hold the second, which leaves drivers out.
+    """
+    file = getattr(sensor, "__file__", None) if isinstance(sensor, ModuleType) else sensor
+    if isinstance(file, str):
+        return file_fingerprint(file), bytes_fingerprint(read_bytes(Path(file)))
+    return (bytes_fingerprint(getattr(sensor, "fingerprint", type(sensor).__qualname__.encode())),)
 
 
 def load_sensor(path: str | Path, seed: int | None) -> ModuleType:
