@@ -9,8 +9,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from fewbits.errors import UsageError
 from fewbits.emulation.sensor_files import find_module, is_reserved
+from fewbits.errors import UsageError
 
 
 def load_module(path: str | Path) -> ModuleType:
