@@ -1,10 +1,11 @@
 """A board that can be flashed: MicroPython's unix port, with a folder for its file system.
 
-The unix port has a raw REPL, but no `main.py`, no resets and no Ctrl-C in its input. A thread
-supplies those, by running one process for `main.py` and then another for the prompt.
+The unix port has a raw REPL, but no `boot.py` or `main.py`, no resets and no Ctrl-C in its input.
+A thread supplies those, by running one process for `main.py` and then another for the prompt.
 """
 
 import os
+import re
 import select
 import signal
 import subprocess
@@ -31,16 +32,19 @@ class Pin:
 def UART(number, **settings):
     return open("../uart", "r+b")
 """
-_MAIN = """
+_RUN = """
 import os
-if "main.py" in os.listdir():
-    exec(open("main.py").read())
+if {0!r} in os.listdir():
+    exec(open({0!r}).read())
 """
 
 
 class FakeBoard:
-    """boot: code that runs at every start, as boot.py does.
+    """A board behind the pseudo-terminal `port`, with its files in the folder `root`.
+
+    boot: code that runs at every start, before any boot.py, to stand in for hardware.
     cut_at: a function of all the bytes received; when it holds, the board loses power once.
+    chatter: text that the prompt prints among its control codes, as a timer's callback may.
     """
 
     def __init__(self, folder, boot=""):
@@ -51,6 +55,7 @@ class FakeBoard:
         (self._rom / "machine.py").write_text(_MACHINE)
         os.mkfifo(Path(folder, "uart"))
         self.boot, self.cut_at = boot, None
+        self.chatter = b""
         self.starts = 0
         self.running = False  # main.py, as against the prompt
         self.received = b""
@@ -62,6 +67,7 @@ class FakeBoard:
         os.set_blocking(self._master, False)
         self.port = os.ttyname(self._slave)
         self._closed = self._pressed = False
+        self._executing = False  # code that was pasted at the prompt has begun, and is silent
         self._held = None  # after Ctrl-C, what the next prompt will read
         self._thread = threading.Thread(target=self._live, daemon=True)
         self._thread.start()
@@ -97,7 +103,8 @@ class FakeBoard:
 
     def _run(self, main):
         """Relay between the port and one process. Return its exit code."""
-        arguments = ["-c", self.boot + _MAIN] if main else ["-i", "-c", self.boot]
+        boot = self.boot + _RUN.format("boot.py")
+        arguments = ["-c", boot + _RUN.format("main.py")] if main else ["-i", "-c", boot]
         with subprocess.Popen(
             [*self._command, *arguments],
             cwd=self.root,
@@ -108,13 +115,15 @@ class FakeBoard:
             bufsize=0,
         ) as process:
             held, self._held, self.running = self._held, None, main
+            self._executing = False
             process.stdin.write(held or b"")
             while not (self._closed or self._pressed):
                 ready = select.select([process.stdout, self._master], [], [], 0.02)[0]
                 if process.stdout in ready:
                     if not (output := process.stdout.read(4096)):
                         return process.wait()
-                    self._send(output)
+                    self._executing = output.strip(b"\x01") == b"\x04"
+                    self._send(output if main else self._with_chatter(output))
                 elif ready:
                     self._take(os.read(self._master, 4096), process, main)
             process.kill()
@@ -128,11 +137,17 @@ class FakeBoard:
         elif main and b"\x03" in data:
             process.send_signal(signal.SIGINT)
             self._held = data.rpartition(b"\x03")[2]
+        elif self._executing and b"\x03" in data:
+            process.send_signal(signal.SIGINT)
         elif self._held is not None:
             self._held += data
         else:
             with suppress(BrokenPipeError):
                 process.stdin.write(data)
+
+    def _with_chatter(self, output):
+        """Only raw-paste mode's header, R and three more bytes, is never broken into."""
+        return re.sub(rb"(?<!R)\x01|\x04|\x15", self.chatter + rb"\g<0>", output)
 
     def _send(self, data):
         while data and select.select([], [self._master], [], 0.5)[1]:

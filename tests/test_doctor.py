@@ -16,7 +16,7 @@ import serial
 
 import fewbits
 from fewbits.cli import main
-from fewbits.flashing import diagnosis, probe, repl
+from fewbits.flashing import computer, probe, repl
 from fewbits.flashing.diagnosis import doctor
 from fewbits.flashing.flasher import flash
 from fewbits.link import ports
@@ -43,9 +43,9 @@ def sensor(tmp_path):
 @pytest.fixture
 def desk(monkeypatch, tmp_path):
     """A computer with nothing attached."""
-    monkeypatch.setattr(ports, "attached", list)
-    monkeypatch.setattr(diagnosis, "_USB_DEVICES", tmp_path / "usb")
-    monkeypatch.setattr(diagnosis, "_MOUNTS", [f"{tmp_path.relative_to(tmp_path.anchor)}/media/*"])
+    monkeypatch.setattr(ports, "_listed", list)
+    monkeypatch.setattr(computer, "_USB_DEVICES", tmp_path / "usb")
+    monkeypatch.setattr(computer, "_MOUNTS", [f"{tmp_path.relative_to(tmp_path.anchor)}/media/*"])
     return tmp_path
 
 
@@ -77,6 +77,42 @@ def test_no_board(desk, capsys):
     assert "No board is attached" in capsys.readouterr().out
     finding = examine(desk / "gone")
     assert finding.status == "cannot open" and "no port" in finding.message
+
+
+def test_boards_are_known_by_their_makers_and_other_ports_are_only_named(desk, monkeypatch):
+    listed = [
+        SimpleNamespace(device="ttyS0", vid=None),
+        SimpleNamespace(device="modem", vid=0x1E0E),
+    ]
+    monkeypatch.setattr(ports, "_listed", lambda: listed)
+    finding = examine()
+    assert finding.status == "no board" and "serial port at modem. " in finding.message
+    for vendor in (0x239A, 0x1B4F, 0x2341, 0x1FFB, 0x16D0, 0x2886):
+        listed[2:] = [SimpleNamespace(device="board", vid=vendor)]
+        assert ports.resolve(None) == "board"
+
+
+def test_opening_a_cp210x_on_windows_never_has_rts_without_dtr(monkeypatch):
+    lines = []
+
+    class Recorder:
+        dtr = rts = True
+        is_open = False
+
+        def open(self):
+            assert not (self.dtr or self.rts)
+            self.is_open = True
+
+        def __setattr__(self, name, value):
+            super().__setattr__(name, value)
+            if self.is_open:
+                lines.append((self.dtr, self.rts))
+
+    monkeypatch.setattr(ports.platform, "system", lambda: "Windows")
+    monkeypatch.setattr(ports, "_listed", lambda: [SimpleNamespace(device="COM7", vid=0x10C4)])
+    monkeypatch.setattr(serial, "serial_for_url", lambda *_, **__: Recorder())
+    ports.open_port("com7", ports.BAUD)
+    assert lines == [(False, False), (True, False), (True, True)]
 
 
 @pytest.mark.parametrize(
@@ -207,9 +243,11 @@ def test_faults_that_only_the_repl_shows(board):
 
 
 def test_a_sensor_that_does_not_import(board, sensor, capsys):
-    sensor.write_text("\nimport bme280")
-    with pytest.raises(fewbits.BoardError):
-        flash(sensor, port=board.port)
+    sensor.write_text("\nimport bme280" + SENSOR)
+    board.put("lib/bme280.py", "")
+    flash(sensor, port=board.port)
+    (board.root / "lib/bme280.py").unlink()
+    restart(board)
     assert main(["doctor", "-p", board.port, "--patience", "30"]) == 1
     said = capsys.readouterr().out
     assert "does not load" in said and "line 2" in said and "no module named 'bme280'" in said

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -10,8 +11,13 @@ import fewbits
 from fake_board import FakeBoard
 from fewbits import BoardError, LinkError, UsageError
 from fewbits.cli import main
-from fewbits.flashing import build, probe, repl
+from fewbits.flashing import build, probe, repl, transaction, trial
+from fewbits.flashing.bundle import gather
 from fewbits.flashing.flasher import flash
+from fewbits.flashing.listing import digest
+from fewbits.flashing.plan import make_plan
+from fewbits.flashing.program import sensor_program
+from fewbits.link import ports
 from support import wait_for
 
 SENSOR = "arms = ['a', 'b']\ndef read(arm): return {}\n"
@@ -120,9 +126,28 @@ def test_other_peoples_files_are_kept(board, write):
 
     edited = board.files()["main.py"].decode() + "# and a line of my own\n"
     board.put("main.py", edited)
-    with pytest.raises(BoardError, match=r"main.py is kept as main.kept3.py"):
-        flash_one(board, write("broken.py", "1 / 0"))
+    assert flash_one(board, sensor).kept == {"main.py": "main.kept3.py"}
     assert board.files()["main.kept3.py"].decode() == edited
+
+
+def test_the_users_files_are_kept_even_under_our_names(board, write):
+    flash_one(board, write("old.py", SENSOR.format(1)))
+    kept = {
+        "fewbits_sensor.py": "fewbits_sensor.kept1.py",
+        "fewbits_shared.py": "fewbits_shared.kept1.py",
+        "fewbits_firmware/mine.py": "fewbits_firmware.kept1/mine.py",
+        "lib/fewbits_sensor.py": "lib/fewbits_sensor.kept1.py",
+        "lib/fewbits_firmware/start.py": "lib/fewbits_firmware/start.kept1.py",
+        "lib/fewbits_firmware/notes.txt": "lib/fewbits_firmware/notes.txt",
+        "boot.py": "boot.py",
+    }
+    for path in kept:
+        board.put(path, f"# my own {path}")
+    sensor = write("new.py", SENSOR.format(2))
+    assert len(flash_one(board, sensor).kept) == 5
+    assert all(board.files()[now].decode() == f"# my own {was}" for was, now in kept.items())
+    assert reading(board) == 2
+    assert flash_one(board, sensor).copied == []
 
 
 def test_keep_main_leaves_an_application_in_charge(board):
@@ -137,19 +162,40 @@ def test_keep_main_leaves_an_application_in_charge(board):
 def test_stale_files_of_our_own_go(board):
     flash_one(board, "demo")
     clean = board.files()
-    stale = [
-        "fewbits_firmware/__init__.py",
-        "fewbits_shared.py",
-        "lib/fewbits_firmware/start.py",
-        "lib/fewbits_sensor.py",
-        "lib/fewbits_shared/gone/old.mpy",
-    ]
+    stale = ["lib/fewbits_sensor.mpy", "lib/fewbits_shared/gone/old.mpy"]
     for path in stale:
         board.put(path, "raise SystemError('stale')")
     board.put("lib/fewbits_firmware/start.mpy", "M\x06 for another chip")
     flashed = flash_one(board, "demo")
     assert flashed.answered and sorted(flashed.removed) == stale
     assert board.files() == clean
+
+
+@pytest.mark.parametrize("suffix", [".mpy", ".py"])
+@pytest.mark.parametrize("name", ["fewbits.json", "fewbits.parked"])
+def test_a_board_of_the_first_release_keeps_its_id_sensor_and_link(board, write, suffix, name):
+    architecture = flash_one(board, "demo").architecture if suffix == ".mpy" else None
+    (board.root / "fewbits.json").unlink(missing_ok=True)
+    renamed = [f"lib/fewbits_firmware/survey{suffix}", f"lib/fewbits_shared/noise{suffix}"]
+    main_py = "from fewbits_firmware import start\n"
+    for path in (*renamed, f"lib/fewbits_firmware/__init__{suffix}"):
+        board.put(path, "")
+    board.put("main.py", main_py)
+    sensor = build.module_file("lib/fewbits_sensor.py", SENSOR.format(3), architecture, "mast.py")
+    for path, data in sensor.items():
+        (board.root / path).write_bytes(data)
+    stored = {"board_id": 77, "sensor": "fewbits_sensor", "sensor_name": "mast.py"}
+    stored |= {"sensor_hash": 5, "uart": [1, 9600, 4, 5], "max_frame": 58}
+    board.put(name, json.dumps({**stored, "files": {"main.py": digest(main_py.encode())}}))
+    if name == "fewbits.parked":
+        with pytest.raises(UsageError, match="cut short"):
+            flash_one(board)
+        flashed = flash_one(board, write("mast.py", SENSOR.format(3)))
+    else:
+        flashed = flash_one(board)
+        assert stored.items() <= config(board).items()
+    assert (flashed.board_id, flashed.arms, flashed.kept) == (77, ["a", "b"], {})
+    assert board.files().keys().isdisjoint([*renamed, "fewbits.parked"])
 
 
 def test_without_a_sensor_a_board_keeps_its_own(board, write):
@@ -174,11 +220,75 @@ def test_neither_select_nor_read_is_called(board, write):
         ("\nimport nrf24l01\n", r'"sensor.py", line 2.*\nImportError: no module named .nrf24l01'),
         ("arms = [1]\n", r"needs a function `read"),
         ("raise SystemExit", "SystemExit"),
+        ("arms = [1, '1']\nread = float", "two arms of the same name"),
+        ("import chip\n" + SENSOR.format(2), "no module named 'chip'"),
+        ("table = bytearray(1 << 26)", "does not fit into the memory"),
+        (
+            "class Name:\n    asked = 0\n    def __str__(self):\n        Name.asked += 1\n"
+            "        return 'x' if Name.asked < 2 else 'x' * (1 << 26)\n"
+            "arms = [Name()]\nread = float",
+            "does not fit into the memory",
+        ),
     ],
+    ids=["import", "no read", "exit", "names", "the old one's driver", "memory", "greeting"],
 )
-def test_a_sensor_that_does_not_load_shows_the_boards_traceback(board, write, text, said):
-    with pytest.raises(BoardError, match=said):
+def test_a_sensor_that_does_not_load_leaves_the_old_one_running(board, write, text, said):
+    write("old/chip.py", "N = 1")
+    flash_one(board, write("old/mast.py", "import chip\n" + SENSOR.format("chip.N")))
+    board.put("boot.py", "# mine")
+    before = board.files()
+    with pytest.raises(BoardError, match=rf"(?s){said}.*the board keeps mast.py"):
         flash_one(board, write("sensor.py", text))
+    assert board.files() == before
+    assert reading(board) == 1
+
+
+def test_a_failed_first_flash_leaves_the_users_program(board, write):
+    board.put("main.py", LOOP)
+    with pytest.raises(BoardError, match="ZeroDivisionError") as caught:
+        flash_one(board, write("sensor.py", "1 / 0"))
+    assert "kept" not in str(caught.value)
+    assert [path.name for path in board.root.iterdir()] == ["main.py"]
+    wait_for(lambda: board.running)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [("\n\nwhile True: pass", '"sensor.py", line 3'), ("import machine\nmachine.reset()", "")],
+    ids=["hangs", "resets"],
+)
+def test_an_import_that_never_ends_leaves_the_old_sensor(board, write, monkeypatch, text, said):
+    flash_one(board, write("old.py", SENSOR.format(1)))
+    before, create = board.files(), trial._create_agent
+
+    def hurried(*arguments):
+        with monkeypatch.context() as patch:
+            patch.setattr(repl, "STEP_SECONDS", 0.5)
+            return create(*arguments)
+
+    monkeypatch.setattr(trial, "_create_agent", hurried)
+    with pytest.raises(BoardError, match=said or "does not load"):
+        flash_one(board, write("sensor.py", text))
+    assert board.files() == before
+    assert reading(board) == 1
+
+
+def test_a_driver_that_boot_py_imports_is_tried_in_its_new_version(board, write):
+    write("chip.py", "N = 1")
+    sensor = write("sensor.py", "import chip\n" + SENSOR.format("chip.N"))
+    flash_one(board, sensor)
+    board.put("boot.py", "import chip")
+    write("chip.py", "import absent")
+    with pytest.raises(BoardError, match="absent"):
+        flash_one(board, sensor)
+    assert reading(board) == 1
+
+
+def test_a_board_may_print_in_the_middle_of_any_answer(board, write):
+    board.chatter = "tick > OK 21 °C\r\n".encode()
+    flashed = flash_one(board, write("sensor.py", "arms = ['süd', 'b']\nread = lambda arm: 4"))
+    assert flashed.answered and flashed.arms == ["süd", "b"]
+    assert reading(board) == 4
 
 
 def test_a_cut_copy_leaves_the_old_program_and_the_next_flash_goes_on(board, write, monkeypatch):
@@ -201,29 +311,29 @@ def test_a_cut_copy_leaves_the_old_program_and_the_next_flash_goes_on(board, wri
     assert set(board.files()) == {*before, "table.txt"}
 
 
-@pytest.mark.parametrize("renames", [1, 2, 3])
-def test_a_cut_while_files_change_places_starts_no_mixture(board, write, renames):
+def test_a_reset_before_the_flash_is_complete_brings_the_old_program_back(board, write):
     text = "import chip\n" + SENSOR.format("chip.N + {}")
     write("chip.py", "N = 10")
-    first = flash_one(board, write("sensor.py", text.format(1)))
-    names = set(board.files())
+    flash_one(board, write("sensor.py", text.format(1)))
+    before = board.files()
     write("chip.py", "N = 20")
     sensor = write("sensor.py", text.format(2))
-    board.boot = DISK.format(free=99) + (
-        f"left = [{renames}]\ndef rename(*paths):\n    real.rename(*paths)\n    left[0] -= 1\n"
-        "    if not left[0]: raise OSError(5)\nos.rename = rename\n"
-    )
-    with pytest.raises(BoardError):
-        flash_one(board, sensor)
-    assert "fewbits.json" not in board.files()
-    board.boot = ""
-    with pytest.raises(UsageError, match="cut short"):
-        flash_one(board)
-    second = flash_one(board, sensor)
-    assert (second.board_id, second.kept) == (first.board_id, {})
+    with closing(ports.Port(board.port)) as port:
+        prompt = repl.Repl(port)
+        prompt.enter()
+        facts = probe.facts(prompt)
+        program = sensor_program(gather(sensor), {}, facts, build.architecture_for(facts.mpy))
+        plan = make_plan(prompt, facts, program)
+        transaction.stage(prompt, plan, lambda *_: None)
+        transaction.swap(prompt, plan)
+        prompt.recover(restart=False)
+    assert "cut short" in fewbits.doctor(board.port, patience=0.2).boards[0].message
+    board.press_reset()
+    assert reading(board) == 11
+    assert before.items() <= board.files().items()
+    flash_one(board, sensor)
     assert reading(board) == 22
-    assert set(board.files()) == names
-    assert "chip.mpy" in config(board)["files"]
+    assert board.files().keys() == before.keys()
 
 
 @pytest.mark.parametrize(
@@ -231,7 +341,8 @@ def test_a_cut_while_files_change_places_starts_no_mixture(board, write, renames
     [
         DISK.format(free=3),
         "def open(path, mode='r', real=open):\n"
-        "    if mode == 'ab': raise OSError(28)\n    return real(path, mode)\n",
+        "    if mode == 'ab': raise OSError(28)\n    return real(path, mode)\n"
+        "import builtins\nbuiltins.open = open\n",
     ],
     ids=["known before", "found on the way"],
 )
@@ -246,7 +357,12 @@ def test_a_full_board_keeps_its_old_program(board, write, disk):
 
 @pytest.mark.parametrize(
     ("changes", "said"),
-    [({"version": (1, 22, 2)}, r"1\.22\.2.*1\.24 or newer"), ({"name": "circuitpython"}, "not Mi")],
+    [
+        ({"version": (1, 22, 2)}, r"1\.22\.2.*1\.24 or newer"),
+        ({"name": "circuitpython"}, "not Mi"),
+        ({"version": (1, 24, 0), "machine": "Generic ESP32S2 module with ESP32S2"}, r"1\.24\.1 or"),
+        ({"lacks": ["`binascii.crc32`"]}, "without `binascii.crc32`"),
+    ],
 )
 def test_an_unfit_interpreter_is_refused(board, monkeypatch, changes, said):
     pretend(monkeypatch, changes)
@@ -293,6 +409,26 @@ def test_links_other_than_the_console(board, write):
     assert "uart" not in config(board) and "no longer" in flashed.notes[0]
 
 
+def test_an_esp32s_console_is_not_taken_for_the_radio(board, monkeypatch):
+    pretend(monkeypatch, {"platform": "esp32"})
+    with pytest.raises(UsageError, match=r"UART 0 is the console.*--uart 1"):
+        flash_one(board, "demo", uart=0, tx=1, rx=3)
+    assert board.files() == {}
+
+
+@pytest.mark.parametrize(
+    "takes", ["rxbuf=0, txbuf=0", "rxbuf=0", ""], ids=["mimxrt", "stm32", "nrf"]
+)
+def test_a_uart_with_fixed_pins(board, takes):
+    board.boot = (
+        "import machine\nreal = machine.UART\n"
+        f"machine.UART = lambda number, baudrate, timeout, {takes}: real(number)\n"
+    )
+    with pytest.raises(UsageError, match="leave out --tx and --rx"):
+        flash_one(board, "demo", uart=1, tx=4, rx=5)
+    assert flash_one(board, "demo", uart=1).link == "uart"
+
+
 def test_several_boards_and_one_that_is_missing(board, tmp_path, capsys):
     with FakeBoard(tmp_path / "other") as other:
         ports = ["-p", f"left={board.port}", "-p", other.port]
@@ -313,7 +449,8 @@ def test_several_boards_and_one_that_is_missing(board, tmp_path, capsys):
         (["good.py", "absent.py"], "no file or folder"),
         (["good.py", "json.py"], "would replace a part of MicroPython"),
         (["good.py", "a/chip.py", "b/chip.py"], "clash"),
-        (["demo", "--uart", "0"], "go together"),
+        (["demo", "--uart", "1", "--tx", "4"], "go together"),
+        (["demo", "--tx", "4", "--rx", "5"], "go together"),
         (["demo", "--uart", "0", "--tx", "1", "--rx", "1"], "different pins"),
         (["demo", "--max-frame", "8"], "from 32 to 250"),
         (["demo", "--baud", "0"], "--baud"),
@@ -353,8 +490,6 @@ def fail():
     assert names["fail"].__code__.co_firstlineno == source.splitlines().index("def fail():") + 1
 
 
-def test_many_names_arrive_and_a_lost_sensor_is_named(board, write):
-    many = write("many.py", "arms = ['%018d' % i for i in range(100)]\nread = float")
-    assert flash_one(board, many).arms == [f"{i:018}" for i in range(100)]
-    with pytest.raises(BoardError, match=r"replaced the board's earlier sensor \(many"):
-        flash_one(board, write("bad.py", "import absent"))
+def test_many_names_arrive(board, write):
+    many = write("many.py", "arms = ['%d of many' % i for i in range(100)]\nread = float")
+    assert flash_one(board, many).arms == [f"{i} of many" for i in range(100)]

@@ -3,11 +3,15 @@
 import select
 import sys
 
+from fewbits_shared.compat import const
 from fewbits_shared.limits import MAX_FRAME
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+_USB_PACKET = const(64)
+_BUFFER = const(512)
 
 
 class Stream:
@@ -15,10 +19,17 @@ class Stream:
 
     def __init__(self, source: "Any", sink: "Any") -> None:
         self._source = source
-        self.write = sink.write
+        self._sink = sink
         self._poller = select.poll()
         self._poller.register(source, select.POLLIN)
         self._byte = bytearray(1)
+
+    def write(self, data: bytes) -> None:
+        # Before 1.27, an ESP32's USB-Serial/JTAG holds back a write that ends on a full packet.
+        if len(data) % _USB_PACKET == 0:
+            self._sink.write(data[:-1])
+            data = data[-1:]
+        self._sink.write(data)
 
     def wait(self, milliseconds: int) -> bool:
         """Sleep until there is input, or for this long."""
@@ -45,8 +56,19 @@ def console() -> Stream:
     return Stream(sys.stdin.buffer, sys.stdout.buffer)
 
 
-def uart(number: int, baud: int, tx: int, rx: int) -> Stream:
+def uart(number: int, baud: int, tx: "int | None" = None, rx: "int | None" = None) -> Stream:
+    """A UART on these pins, or else on its usual ones."""
     from machine import UART, Pin
 
-    port = UART(number, baudrate=baud, tx=Pin(tx), rx=Pin(rx), rxbuf=512, txbuf=512, timeout=100)
+    settings: dict[str, Any] = {"baudrate": baud, "timeout": 100, "rxbuf": _BUFFER}
+    if tx is not None and rx is not None:
+        settings["tx"], settings["rx"] = Pin(tx), Pin(rx)
+    try:
+        port = UART(number, txbuf=_BUFFER, **settings)
+    except TypeError:  # an STM32 has no buffer for sending
+        try:
+            port = UART(number, **settings)
+        except TypeError:  # and an nRF lets neither be sized
+            del settings["rxbuf"]
+            port = UART(number, **settings)
     return Stream(port, port)

@@ -35,8 +35,8 @@ def register_flash(parser: argparse.ArgumentParser) -> None:
     flags.add(parser, Source, ["port", "baud"])
     add = parser.add_argument_group("a radio on a UART (--baud is then the UART's)").add_argument
     add("--uart", type=int, metavar="ID", help="the agent listens here, not on the console")
-    add("--tx", type=int, metavar="PIN", help="the pin on which the board sends")
-    add("--rx", type=int, metavar="PIN", help="the pin on which it receives")
+    add("--tx", type=int, metavar="PIN", help="the pin on which it sends (the UART's usual one)")
+    add("--rx", type=int, metavar="PIN", help="the pin on which it receives; goes with --tx")
     add("--max-frame", type=int, metavar="BYTES", help="the radio's packet size, from 32 to 250")
 
 

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import math
 import os
-import string
-from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from fewbits.errors import BoardError, LinkError, UsageError
-from fewbits.flashing import build, files, probe
+from fewbits.flashing import build, computer, probe, transaction
 from fewbits.flashing.flasher import Ports, targets
+from fewbits.flashing.plan import is_installed, list_around
 from fewbits.flashing.repl import NoRepl, Repl
+from fewbits.flashing.trial import try_sensor
 from fewbits.link import clock, ports
+from fewbits.link.greeting import OtherFirmware, SensorFault
 from fewbits.output.wording import counted, listed
 
 Status: TypeAlias = Literal[
@@ -33,9 +33,6 @@ Status: TypeAlias = Literal[
     "fault",
 ]
 PATIENCE = 3.0
-_USB_DEVICES = Path("/sys/bus/usb/devices")
-_BOOT_ROMS = {("2e8a", "0003"), ("2e8a", "000f")}  # RP2040, RP2350
-_MOUNTS = ("Volumes/*", "media/*", "media/*/*", "run/media/*/*")
 # The SYNC command of Espressif's ROM loader, and how its answer begins.
 _SYNC = bytes.fromhex("c0 00 08 2400 00000000 07071220") + b"\x55" * 32 + b"\xc0"
 _SYNCED = b"\xc0\x01\x08"
@@ -43,7 +40,11 @@ _SYNCED = b"\xc0\x01\x08"
 
 @dataclass(frozen=True)
 class Finding:
-    """message: what was found, and the next step. restarted: a program was stopped to look."""
+    """The state of one board.
+
+    message: what was found, and the next step.
+    restarted: its program was stopped to look, and started again.
+    """
 
     port: str | None
     status: Status
@@ -54,6 +55,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """The result of `doctor`."""
+
     boards: list[Finding]
 
     @property
@@ -84,15 +87,12 @@ def doctor(port: Ports = None, *, baud: int = ports.BAUD, patience: float = PATI
                 "micropython.org to its drive, or if it has MicroPython, plug it in again without "
                 "holding BOOTSEL.",
             )
-            for where in _boot_roms() or _boot_drives()
+            for where in computer.boot_loaders()
         ]
-    nothing = Finding(
-        None,
-        "no board",
-        "No board is attached. Plug one in with a cable that carries data, or name its port with "
-        "-p. To try fewbits without one, run `fewbits best --demo`.",
-    )
-    return Diagnosis(findings or [nothing])
+    if not findings:
+        advice = "To try fewbits without one, run `fewbits best --demo`."
+        findings = [Finding(None, "no board", f"{ports.explain_absence()} {advice}")]
+    return Diagnosis(findings)
 
 
 def _examine(name: str | None, baud: int, patience: float) -> Finding:
@@ -101,18 +101,19 @@ def _examine(name: str | None, baud: int, patience: float) -> Finding:
         device = ports.resolve(name)
         port = ports.Port(device, baud)
     except LinkError as error:
-        if holders := _holders(device):
+        if holders := computer.programs_holding(device):
             return Finding(device, "busy", f"{error} It is open in {holders}.")
-        return Finding(device, "busy" if " is busy" in str(error) else "cannot open", str(error))
+        status: Status = "busy" if isinstance(error, ports.PortBusy) else "cannot open"
+        return Finding(device, status, str(error))
     with closing(port):
         try:
-            greeting = probe.greet(port, patience)
+            greeting = probe.greet(port, device, patience)
         except BoardError as error:
             return Finding(device, _status(error), str(error))
         if greeting:
             arms = [str(arm) for arm in greeting.arms]
             return Finding(device, "ok", f"{device} answers, with {_arms(arms)}.", arms)
-        if holders := _holders(device):
+        if holders := computer.programs_holding(device):
             advice = f"{holders} has it open too, and may take its bytes. Close that program."
             return Finding(device, "busy", f"{device} is busy: {advice}")
         return _examine_silent(port)
@@ -139,20 +140,23 @@ def _examine_silent(port: ports.Port) -> Finding:
 def _look_inside(repl: Repl) -> tuple[Status, str, list[str]]:
     device = repl.port.device
     if repl.was_running:  # an idle prompt keeps its variables
-        repl.clear()
+        repl.soft_reset()
     facts = probe.facts(repl)
     if objection := facts.objection():
         return "unfit micropython", f"{device} {objection}", []
-    wanted = build.firmware_files(build.architecture_for(facts.mpy))
-    del wanted[build.MAIN]
-    found = files.survey(repl, wanted)
-    if facts.cut or not facts.config or f"lib/{build.PACKAGES[0]}" not in found:
-        has = "a flash that was cut short" if facts.cut else "no fewbits firmware"
+    if transaction.is_unfinished(repl):
+        advice = "Reset the board, which brings back the program that it had; or flash again."
+        return "not running", f"A flash of {device} was cut short. {advice}", []
+    firmware = build.firmware_files(build.architecture_for(facts.mpy))
+    del firmware[build.MAIN]
+    found = list_around(repl, firmware)
+    if facts.parked or not facts.config or f"lib/{build.PACKAGES[0]}" not in found:
+        has = "a flash that was cut short" if facts.parked else "no fewbits firmware"
         advice = "Run `fewbits flash SENSOR.py`, or `fewbits flash demo`."
         return "no firmware", f"{device} has MicroPython {facts.release}, but {has}. {advice}", []
-    if not files.is_current(found, wanted):
-        raise probe.OtherFirmware(device)
-    arms, link = probe.try_out(repl, facts.config)
+    if not is_installed(found, firmware):
+        raise OtherFirmware(device)
+    arms, link = try_sensor(repl, facts.config)
     has = f"{device} has the firmware and {probe.sensor_name(facts.config)}"
     if build.MAIN not in found:
         advice = "Run `fewbits flash SENSOR`, or copy your application's main.py to it."
@@ -161,7 +165,7 @@ def _look_inside(repl: Repl) -> tuple[Status, str, list[str]]:
         where = "its UART" if link == "uart" else "the sensor's own link"
         advice = f"It listens on {where}, so give -p the port of the radio at this end."
         return "ok", f"{has}, with {_arms(arms)}. {advice}", arms
-    if (build.MAIN, found[build.MAIN]) not in facts.written:
+    if found[build.MAIN] != facts.written.get(build.MAIN):
         advice = (
             "Reset the board if it was stopped. Its main.py must poll the agent from "
             "`fewbits_firmware.start.create()`; `fewbits flash SENSOR` installs one that does."
@@ -179,9 +183,9 @@ def _look_inside(repl: Repl) -> tuple[Status, str, list[str]]:
 
 
 def _status(error: Exception) -> Status:
-    if isinstance(error, probe.SensorFault):
+    if isinstance(error, SensorFault):
         return "sensor fault"
-    return "old firmware" if isinstance(error, probe.OtherFirmware) else "fault"
+    return "old firmware" if isinstance(error, OtherFirmware) else "fault"
 
 
 def _arms(arms: list[str]) -> str:
@@ -195,40 +199,3 @@ def _is_esp_loader(port: ports.Port) -> bool:
         clock.sleep(0.1)
         heard += port.read()
     return _SYNCED in heard
-
-
-def _holders(device: str | None) -> str:
-    """The other programs that have a device open, where the system tells."""
-    target, names = os.path.realpath(device or ""), []
-    for process in Path("/proc").glob("[0-9]*") if device else ():
-        with suppress(OSError):
-            opened = set(_open_files(process))
-            is_terminal = not opened.isdisjoint(("/dev/ptmx", "/dev/pts/ptmx"))  # the board's end
-            if target in opened and not is_terminal and int(process.name) != os.getpid():
-                names.append(f"{(process / 'comm').read_text().strip()} (process {process.name})")
-    return ", ".join(names)
-
-
-def _open_files(process: Path) -> Iterator[str]:
-    for link in (process / "fd").iterdir():
-        with suppress(OSError):
-            yield str(link.readlink())
-
-
-def _boot_roms() -> list[str]:
-    """Picos in boot loader mode, as Linux lists them, mounted or not."""
-    found = []
-    for device in sorted(_USB_DEVICES.glob("*")):
-        with suppress(OSError):
-            ids = tuple((device / name).read_text().strip() for name in ("idVendor", "idProduct"))
-            found += [f"USB {device.name}"] if ids in _BOOT_ROMS else []
-    return found
-
-
-def _boot_drives() -> list[str]:
-    """The drives that UF2 boot loaders show."""
-    if os.name == "nt":
-        drives = [Path(f"{letter}:/") for letter in string.ascii_uppercase[2:]]
-    else:
-        drives = [drive for pattern in _MOUNTS for drive in Path("/").glob(pattern)]
-    return [f"drive {d}" for d in drives if os.path.isfile(d / "INFO_UF2.TXT")]  # noqa: PTH113

@@ -2,30 +2,38 @@
 
 from __future__ import annotations
 
-import secrets
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 from fewbits.boards.connecting import name_boards
-from fewbits.emulation.emulator import check_frame_limit
 from fewbits.errors import BoardError, FewbitsError, LinkError, UsageError
 from fewbits.experiment.interrupts import Interrupts
 from fewbits.experiment.options import PathLike
-from fewbits.flashing import build, files, probe
-from fewbits.flashing.bundle import MODULE, Bundle, gather
+from fewbits.flashing import build, probe, transaction
+from fewbits.flashing.bundle import Bundle, gather
+from fewbits.flashing.plan import Plan, make_plan
+from fewbits.flashing.program import sensor_program
 from fewbits.flashing.repl import STEP_SECONDS, Repl
-from fewbits.link import ports
+from fewbits.flashing.settings import Settings, check_fit, link_settings
+from fewbits.flashing.trial import Trial, try_sensor
+from fewbits.link import clock, ports
+from fewbits.link.greeting import SensorFault
 from fewbits.link.wire import log
+from fewbits_shared.greeting import Greeting
 
 Ports: TypeAlias = "PathLike | Sequence[PathLike] | Mapping[str, PathLike] | None"
 _APPLICATION_SECONDS = 15.0  # the wait for an application that may never start the agent
+_WARM_UP_SECONDS = 10.0  # for a sensor whose hardware is not ready just after a reset
 
 
 @dataclass(frozen=True)
 class FlashedBoard:
-    """architecture: what the code was compiled for; None if it went as source.
+    """What a flash did to one board.
+
+    architecture: what the code was compiled for; None if it went as source.
     link: where the agent listens: `console`, `uart`, or `sensor` for the sensor's own link.
     answered: the agent greeted the host after the reset. It can do so only on the console.
     copied, removed: paths on the board.
@@ -50,6 +58,8 @@ class FlashedBoard:
 
 @dataclass(frozen=True)
 class Flashed:
+    """The result of `flash`."""
+
     boards: list[FlashedBoard]
 
     def to_dict(self) -> dict[str, Any]:
@@ -70,15 +80,20 @@ def flash(
 ) -> Flashed:
     """Install the firmware and a sensor on each board, and check that it starts.
 
+    A board whose flash fails or is cut keeps the program that it had.
+
     sensor: a file, or `adc` or `demo`. With none, a board keeps its sensor and its link, and a new
         board gets `demo`.
     drivers: further files and folders. Neighbours that the sensor imports go without saying.
     port: as for `connect`. A board that fails does not stop the others; the error comes last.
-    uart, tx, rx: have the agent listen on this UART and these pins. `baud` is then the UART's.
+    uart, tx, rx: have the agent listen on this UART and these pins, or its usual ones.
+        `baud` is then the UART's.
     keep_main: leave `main.py` alone, for an application that runs the agent itself.
     progress: gets the port, the bytes copied and the bytes to copy.
     """
-    settings = _settings(baud, uart, tx, rx, max_frame, keep_main)
+    settings = link_settings(baud, uart, tx, rx, max_frame)
+    if keep_main:
+        settings["keep_main"] = True
     if sensor is None and drivers:
         raise UsageError("Drivers go with a sensor: name that first.")
     bundle = None if sensor is None else gather(sensor, drivers)
@@ -112,40 +127,13 @@ def targets(port: Ports) -> list[tuple[str | None, str | None]]:
     return named
 
 
-def _settings(
-    baud: int,
-    uart: int | None,
-    tx: int | None,
-    rx: int | None,
-    max_frame: int | None,
-    keep_main: bool,
-) -> dict[str, Any]:
-    """The options that were given, as the board's configuration has them."""
-    settings: dict[str, Any] = {"keep_main": True} if keep_main else {}
-    if not (isinstance(baud, int) and 0 < baud <= 100_000_000):
-        raise UsageError("--baud must be a whole number from 1 to 100,000,000.")
-    if (uart, tx, rx) != (None, None, None):
-        if not all(isinstance(number, int) and 0 <= number < 1024 for number in (uart, tx, rx)):
-            raise UsageError(
-                "--uart, --tx and --rx go together, each with a number from 0 to 1023, as in "
-                "--uart 0 --tx 0 --rx 1."
-            )
-        if tx == rx:
-            raise UsageError("--tx and --rx must be different pins.")
-        settings["uart"] = [uart, baud, tx, rx]
-    if max_frame is not None:
-        check_frame_limit(max_frame)
-        settings["max_frame"] = int(max_frame)
-    return settings
-
-
 class _Job:
     """One board's flash. Its notes must reach the user even if it fails."""
 
     def __init__(
         self,
         bundle: Bundle | None,
-        settings: dict[str, Any],
+        settings: Settings,
         progress: Callable[[str, int, int], object] | None,
     ) -> None:
         self.notes = list(bundle.notes) if bundle else []
@@ -157,100 +145,79 @@ class _Job:
         repl = Repl(port)
         repl.enter()
         try:
-            repl.clear()
-            facts = probe.facts(repl)
-            if objection := facts.objection():
-                raise BoardError(f"{port.device} {objection}")
-            if "uart" in self._settings:
-                probe.check_uart(repl, self._settings["uart"])
+            facts = self._prepare(repl)
             architecture = build.architecture_for(facts.mpy)
-            config, plan = self._plan(repl, facts, architecture)
-            files.stage(repl, plan, lambda done, total: self._progress(port.device, done, total))
-            kept = files.fresh_names(repl, plan.aside)
-            self.notes += [f"The board's own {old} is kept as {new}." for old, new in kept.items()]
-            with Interrupts() as interrupts:
-                interrupts.held = True
-                files.commit(repl, plan, kept)
-                interrupts.release()
-            repl.clear()
-            trial = self._try_out(repl, facts.config, config)
+            program = sensor_program(self._bundle, self._settings, facts, architecture)
+            plan = make_plan(repl, facts, program)
+            trial = self._install(repl, plan, program.config, facts)
+            self.notes += program.notes
         except BaseException:
             repl.recover()
             raise
         repl.restart()
-        answered = trial.link == "console" and self._answers(port, config)
-        removed = [path for path in plan.remove if plan.found[path] != files.FOLDER]
+        answered = trial.link == "console" and self._answers(port, program.config)
         return FlashedBoard(
             name=name,
             port=port.device,
             machine=facts.machine,
             micropython=facts.release,
             architecture=architecture,
-            board_id=config["board_id"],
-            sensor=probe.sensor_name(config),
+            board_id=program.config["board_id"],
+            sensor=probe.sensor_name(program.config),
             arms=trial.arms,
             link=trial.link,
             answered=answered,
             copied=list(plan.copy),
-            removed=removed,
-            kept=kept,
+            removed=plan.remove,
+            kept=plan.keep_as,
             notes=self.notes,
         )
 
-    def _plan(
-        self, repl: Repl, facts: probe.Facts, architecture: str | None
-    ) -> tuple[dict[str, Any], files.Plan]:
-        bundle, before = self._bundle, facts.config
-        config = {"board_id": before.get("board_id", secrets.randbits(30))}
-        if not bundle:
-            if facts.cut:
-                raise UsageError(
-                    f"The last flash of {repl.port.device} was cut short, so its sensor may be "
-                    "incomplete. Name it: `fewbits flash SENSOR`."
-                )
-            config.update(before)
-            if not before:
-                bundle = gather("demo")
-                self.notes.append("No sensor was named, so the board got the built-in demo.")
-            elif (module := before["sensor"]).startswith(build.BUILT_IN):
-                bundle = gather(module.removeprefix(build.BUILT_IN))
-            else:
-                self.notes.append("No sensor was named, so the board keeps the one it had.")
-        config.update(self._settings)
-        if before.get("uart") and not config.get("uart"):
-            self.notes.append("The agent no longer listens on its UART; --uart brings that back.")
-        wanted = build.firmware_files(
-            architecture, bundle.name if bundle and bundle.built_in else None
-        )
-        if bundle:
-            wanted.update(bundle.files(architecture))
-            config.update(
-                sensor=bundle.module, sensor_name=bundle.name, sensor_hash=bundle.fingerprint()
-            )
-        written = {path for path, _ in facts.written}
-        found = files.survey(repl, [*wanted, *written])
-        spare = set()
-        if not bundle:
-            spare = {*written, f"lib/{MODULE}.py", f"lib/{MODULE}.mpy"} - {build.MAIN}
-        if config.get("keep_main"):
-            del wanted[build.MAIN]
-            spare.add(build.MAIN)
-        return config, files.plan(found, wanted, config, facts, spare & set(found))
+    def _prepare(self, repl: Repl) -> probe.Facts:
+        """Give the board a clean start, and see that it is fit for this flash."""
+        repl.feed_watchdog()
+        repl.soft_reset()
+        transaction.undo(repl)  # the reset has done so, unless this board runs another boot.py
+        facts = probe.facts(repl)
+        if objection := facts.objection():
+            raise BoardError(f"{repl.port.device} {objection}")
+        check_fit(self._settings, facts)
+        return facts
 
-    def _try_out(self, repl: Repl, before: dict[str, Any], config: dict[str, Any]) -> probe.Trial:
+    def _install(self, repl: Repl, plan: Plan, config: dict[str, Any], facts: probe.Facts) -> Trial:
+        """Put the new files in place and try them. Only then do the old ones go."""
+        if not plan.copy:
+            transaction.clear_stage(repl)
+            return try_sensor(repl, config)
         try:
-            return probe.try_out(repl, config)
-        except probe.SensorFault:
-            if before and before["sensor_hash"] != config["sensor_hash"]:
-                self.notes.append(
-                    f"It has replaced the board's earlier sensor ({probe.sensor_name(before)}), "
-                    "so the board measures nothing until you flash one that loads."
-                )
+            transaction.stage(repl, plan, partial(self._progress, repl.port.device))
+            transaction.swap(repl, plan)
+            trial = try_sensor(repl, config)
+        except BaseException as error:
+            had = probe.sensor_name(facts.config) if facts.config else "the files that it had"
+            self.notes.append(f"Nothing was changed: the board keeps {had}.")
+            # Where the link failed, the next reset undoes the swap, and the copies are used again.
+            if isinstance(error, (BoardError, UsageError)):
+                with suppress(FewbitsError):
+                    repl.soft_reset()  # the trial may have filled the heap
+                    transaction.undo(repl)
+                    transaction.clear_stage(repl)
             raise
+        with Interrupts() as interrupts:
+            interrupts.held = True
+            for old, new in plan.keep_as.items():
+                self.notes.append(f"The board's own {old} is kept as {new}.")
+            transaction.commit(repl)
+            interrupts.release()
+        return trial
 
     def _answers(self, port: ports.Port, config: dict[str, Any]) -> bool:
         own_main = config.get("keep_main")
-        greeting = probe.greet(port, _APPLICATION_SECONDS if own_main else STEP_SECONDS)
+        try:
+            greeting = _greet_once_warm(port, _APPLICATION_SECONDS if own_main else STEP_SECONDS)
+        except SensorFault:
+            self.notes.append("It loaded when it was tried before the reset, so it is installed.")
+            raise
         if not greeting and own_main:
             self.notes.append(
                 "The agent has not answered since the reset. Have your main.py call "
@@ -268,3 +235,13 @@ class _Job:
                 "boot.py changes neither the folder nor `sys.path`, and flash again."
             )
         return True
+
+
+def _greet_once_warm(port: ports.Port, seconds: float) -> Greeting | None:
+    """Greet a board that has just been reset. Each greeting has it try a failed import again."""
+    warm_at = clock.now() + _WARM_UP_SECONDS
+    while clock.now() < warm_at:
+        with suppress(SensorFault):
+            return probe.greet(port, port.device, seconds)
+        clock.sleep(0.5)
+    return probe.greet(port, port.device, seconds)

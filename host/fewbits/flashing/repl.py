@@ -1,8 +1,13 @@
-"""A board's raw REPL, through mpremote, with a deadline on every step."""
+"""A board's raw REPL, with a deadline on every step.
+
+A timer or a thread on the board may print at any moment, even in the middle of an answer.
+mpremote's transport takes that for a broken link, so the exchange is written out here.
+"""
 
 from __future__ import annotations
 
 import ast
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +21,7 @@ from fewbits.link.wire import log
 STEP_SECONDS = 30.0  # for any one piece of code
 ENTRY_SECONDS = 10.0
 _INTERRUPT, _RAW, _FRIENDLY, _END = b"\x03", b"\x01", b"\x02", b"\x04"
+_PASTE, _MORE_ROOM = b"\x05A\x01", b"\x01"
 _PROMPT = b"raw REPL; CTRL-B to exit\r\n>"
 _KNOCK_EVERY = 0.2
 _INTERRUPT_EVERY = 2.0  # a second Ctrl-C would cut the sensor's `rest()` short
@@ -28,7 +34,24 @@ except ImportError:  # CircuitPython, which was stopped only to be told apart
 time.sleep(0.1)
 reset()
 """
-_RESULT = "\nfewbits result: "
+
+# Results travel in hexadecimal, with control codes for digits. No text holds these, so whatever
+# else the board prints in between can be told from them.
+_DIGITS = "\x06\x0e\x0f\x10\x12\x14\x15\x16\x17\x18\x19\x1a\x1c\x1d\x1e\x1f"
+_TO_HEX = str.maketrans(_DIGITS, "0123456789abcdef")
+# The old program may have started a watchdog. An RP2040's gets its longest time, 8 s, at each step.
+_RUNNER = f"""
+def _fewbits(script, names, kept={{}}, digits={_DIGITS!r}):
+    import sys
+    if sys.platform == 'rp2' and 'RP2040' in getattr(sys.implementation, '_machine', ''):
+        import machine
+        machine.mem32[0x40058004] = 0xFFFFFF
+    names['kept'] = kept
+    exec(script, names)
+    text = repr(names.get('result')).encode()
+    for at in range(0, len(text), 64):
+        print(''.join(digits[b >> 4] + digits[b & 15] for b in text[at:at + 64]), end='')
+"""
 
 
 class NoRepl(LinkError):
@@ -39,129 +62,120 @@ class Raised(BoardError):
     """Code failed on the board."""
 
     def __init__(self, device: str, traceback: str) -> None:
-        self.traceback = tidy(traceback)
+        self.traceback = _tidy(traceback)
         super().__init__(
             f"{device} could not do as asked. Reset it and try again.\n{self.traceback}"
         )
 
 
-def tidy(traceback: str) -> str:
+def _tidy(traceback: str) -> str:
     """Without the lines of the code that the host typed in."""
     typed = ('  File "<stdin>"', '  File "<string>"')
     return "\n".join(line for line in traceback.strip().splitlines() if not line.startswith(typed))
 
 
-class _Line:
-    """A port as mpremote expects one. Waiting past the deadline raises TimeoutError."""
+class _Inbox:
+    """What has come from a port and is not yet read. Waiting past `deadline` is a TimeoutError."""
 
     def __init__(self, port: Port) -> None:
-        self.write = port.write
         self.deadline = 0.0
-        self.unread = bytearray()
+        self.unread = b""
         self._port = port
 
-    def inWaiting(self) -> int:
-        if clock.now() > self.deadline:
-            raise TimeoutError
-        self.unread += self._port.read()
-        return len(self.unread)
-
-    def read(self, size: int) -> bytes:
-        while len(self.unread) < size and self.inWaiting() < size:
-            clock.sleep(0.001)
-        data = bytes(self.unread[:size])
-        del self.unread[:size]
-        return data
-
-    def until(self, mark: bytes, seconds: float) -> bytes | None:
-        """Everything up to the mark's end, or None if it does not come in time."""
+    def find(self, pattern: bytes, seconds: float) -> bytes | None:
+        """Read to the end of a regular expression's match, or None if it does not come in time."""
         end = clock.now() + seconds
-        while mark not in self.unread:
+        while not (match := re.search(pattern, self.unread, re.DOTALL)):
+            if clock.now() > self.deadline:
+                raise TimeoutError
             if clock.now() > end:
                 return None
             clock.sleep(0.001)
-            self.inWaiting()
-        return self.read(self.unread.index(mark) + len(mark))
+            self.unread += self._port.read()
+        data, self.unread = self.unread[: match.end()], self.unread[match.end() :]
+        return data
+
+    def until(self, pattern: bytes) -> bytes:
+        """As `find`, with all the time that is left."""
+        return self.find(pattern, float("inf")) or b""
 
 
 class Repl:
-    """heard: what the board printed as it was stopped."""
+    """Runs code on a board. `enter` comes first, and `restart` or `recover` last."""
 
     def __init__(self, port: Port) -> None:
-        from mpremote.transport_serial import SerialTransport
-
         self.port = port
-        self.heard = b""
-        self._line = _Line(port)
-        # mpremote would open the port itself, and could neither say why that failed nor time out.
-        self._transport = SerialTransport("loop://")
-        self._transport.serial, self._transport.is_pty = self._line, True
+        self._heard = b""  # what the board printed as it was stopped
+        self._inbox = _Inbox(port)
+        self._has_runner = False
 
     @property
     def was_running(self) -> bool:
         """A program ends with a traceback or the REPL's banner; an idle prompt shows neither."""
-        return b"KeyboardInterrupt" in self.heard or b'"help()"' in self.heard
+        return b"KeyboardInterrupt" in self._heard or b'"help()"' in self._heard
 
     def enter(self) -> None:
         """Stop whatever runs, and get to the raw prompt."""
         try:
-            self.heard = self._knock(ENTRY_SECONDS, interrupt_at=0)
+            self._heard = self._knock(ENTRY_SECONDS, interrupt_at=0)
         except TimeoutError:
-            self.heard = bytes(self._line.unread)
+            self._heard = self._inbox.unread
             raise NoRepl(
                 f"No MicroPython answers on {self.port.device}. Install version 1.24 or newer from "
                 "micropython.org. If it is there, check --baud, or reset the board and try again."
             ) from None
         finally:
-            self._show(self.heard.removesuffix(_PROMPT).decode(errors="ignore"))
+            self._log(self._heard.removesuffix(_PROMPT).decode(errors="ignore"))
 
-    def _knock(self, seconds: float, interrupt_at: float) -> bytes:
-        line = self._line
-        line.deadline = clock.now() + seconds
-        heard = None
-        while heard is None:
-            if clock.now() >= interrupt_at:
-                line.write(_INTERRUPT)
-                interrupt_at = clock.now() + _INTERRUPT_EVERY
-            line.write(_RAW)
-            heard = line.until(_PROMPT, _KNOCK_EVERY)
-        # More prompts may be on their way, and older ones may have been in a buffer.
-        line.deadline = clock.now() + seconds
-        token = secrets.token_hex(4).encode()
-        line.write(b"print('%s'*2)%s" % (token, _END))
-        line.until(token * 2, seconds + 1)
-        line.until(_END * 2, seconds + 1)
-        return heard
+    def interrupt(self) -> str:
+        """Stop code that has not ended. Return the traceback that shows where it was, if any."""
+        with suppress(TimeoutError):
+            heard = self._knock(2 * _INTERRUPT_EVERY, interrupt_at=0)
+            if match := re.search(b"\x04(Traceback.*?)KeyboardInterrupt", heard, re.DOTALL):
+                return _tidy(match[1].decode(errors="replace"))
+        return ""
 
-    def clear(self) -> None:
-        """A soft reset, which frees the heap and forgets imports, but starts no `main.py`."""
+    def soft_reset(self) -> None:
+        """Free the heap, forget imports and stop timers. `boot.py` runs, but not `main.py`."""
         with self._within(STEP_SECONDS):
-            self._line.write(_END)
-            self._line.until(b"soft reboot", STEP_SECONDS + 1)
+            self.port.write(_END)
+            self._inbox.until(b"soft reboot")
             self._knock(STEP_SECONDS, interrupt_at=clock.now() + _INTERRUPT_EVERY)
 
     def run(self, code: str) -> str:
         """Run code on the board. Return what it prints."""
         with self._within(STEP_SECONDS):
-            output, error = self._transport.exec_raw(code, timeout=None)
-        if error:
+            self._send(code.encode())
+            output, error = self._inbox.until(_END)[:-1], self._inbox.until(_END)[:-1]
+        if b"Traceback" in error or b"Error" in error:
             raise Raised(self.port.device, error.decode(errors="replace"))
-        return str(output.decode(errors="replace").replace("\r", ""))
+        return output.decode(errors="replace").replace("\r", "")
 
     def ask(self, script: str, **names: object) -> Any:
-        """The `result` of a script that starts with these names, and leaves no others behind."""
-        script += f"\nprint({_RESULT!r} + repr(result))"
-        printed, _, result = self.run(f"exec({script!r}, {names!r})").rpartition(_RESULT)
-        self._show(printed)
+        """Run a script that starts with these names, and return its `result`, if it sets one.
+
+        Scripts share nothing but the dict `kept`, which lasts until the board is interrupted.
+        """
+        if not self._has_runner:
+            self.run(_RUNNER)
+            self._has_runner = True
+        printed = self.run(f"_fewbits({script!r}, {names!r})")
+        self._log(re.sub(f"[{_DIGITS}]", "", printed))
+        digits = re.sub(f"[^{_DIGITS}]", "", printed).translate(_TO_HEX)
         try:
-            return ast.literal_eval(result.partition("\n")[0])
+            return ast.literal_eval(bytes.fromhex(digits).decode(errors="replace"))
         except (SyntaxError, ValueError):
             raise self._lost() from None
+
+    def feed_watchdog(self) -> None:
+        """Every script does so. This one does nothing else, and a full heap does not fail it."""
+        with suppress(Raised):
+            self.ask("")
 
     def restart(self) -> None:
         """A hard reset, after which the board runs its `main.py`. A USB port goes and returns."""
         with self._within(STEP_SECONDS):
-            self._transport.exec_raw_no_follow(_RESET)
+            self._send(_RESET.encode())
         clock.sleep(0.2)
 
     def recover(self, restart: bool = True) -> None:
@@ -171,20 +185,62 @@ class Repl:
             if restart:
                 self.restart()
             else:
-                self._line.write(_FRIENDLY)
-                self._line.until(b">>> ", _INTERRUPT_EVERY)
+                self.port.write(_FRIENDLY)
+                self._inbox.find(b">>> ", _INTERRUPT_EVERY)
+
+    def _knock(self, seconds: float, interrupt_at: float) -> bytes:
+        """Ask for the raw prompt until it comes. Return what came before."""
+        inbox, heard, self._has_runner = self._inbox, None, False
+        inbox.deadline = clock.now() + seconds
+        while heard is None:
+            if clock.now() >= interrupt_at:
+                self.port.write(_INTERRUPT)
+                interrupt_at = clock.now() + _INTERRUPT_EVERY
+            self.port.write(_RAW)
+            heard = inbox.find(_PROMPT, _KNOCK_EVERY)
+        # More prompts may be on their way, and older ones may have been in a buffer.
+        inbox.deadline = clock.now() + seconds
+        token = secrets.token_hex(4).encode()
+        self.port.write(b"print('%s'*2)%s" % (token, _END))
+        inbox.until(token * 2 + b".*?\x04.*?\x04")
+        return heard
+
+    def _send(self, code: bytes) -> None:
+        """Have the board start this code."""
+        inbox = self._inbox
+        inbox.until(b">")
+        self.port.write(_PASTE)
+        answer = inbox.until(b"R\x01..|R\x00|" + _PROMPT)
+        if answer[-4:-2] != b"R\x01":
+            self._type(code)
+            return
+        # Raw-paste mode: the board has room for one window of bytes, and says when for another.
+        window = int.from_bytes(answer[-2:], "little")
+        for at in range(0, len(code), window):
+            if at and inbox.until(_MORE_ROOM + b"|" + _END).endswith(_END):
+                self.port.write(_END)  # it has had enough, and an error follows
+                return
+            self.port.write(code[at : at + window])
+        self.port.write(_END)
+        inbox.until(_END)
+
+    def _type(self, code: bytes) -> None:
+        """Send code without flow control, to an interpreter too old for anything else."""
+        for at in range(0, len(code), 128):
+            self.port.write(code[at : at + 128])
+            clock.sleep(0.02)
+        self.port.write(_END)
+        self._inbox.until(b"OK")
 
     @contextmanager
     def _within(self, seconds: float) -> Iterator[None]:
-        from mpremote.transport import TransportError
-
-        self._line.deadline = clock.now() + seconds
+        self._inbox.deadline = clock.now() + seconds
         try:
             yield
-        except (TimeoutError, TransportError):
+        except TimeoutError:
             raise self._lost() from None
 
-    def _show(self, text: str) -> None:
+    def _log(self, text: str) -> None:
         for line in text.splitlines():
             if line.strip("> "):
                 log.info("%s: %s", self.port.device, "".join(filter(str.isprintable, line)))
@@ -192,5 +248,5 @@ class Repl:
     def _lost(self) -> LinkError:
         return LinkError(
             f"{self.port.device} stopped answering. Check its cable, and that no other program "
-            "reads the port; then try again. A watchdog may need several tries."
+            "reads the port; then try again."
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import platform
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -19,10 +20,28 @@ if TYPE_CHECKING:
     from serial.tools.list_ports_common import ListPortInfo
 
 BAUD = 115200
-# Raspberry Pi, Espressif, MicroPython, and the bridges on ESP32 boards: Silicon Labs, WCH, FTDI.
-_VENDORS = {0x2E8A, 0x303A, 0xF055, 0x10C4, 0x1A86, 0x0403}
+_SILICON_LABS = 0x10C4
+# The USB vendors of MicroPython's official boards. Any other device is used only if it is named.
+_VENDORS = {
+    0x2E8A,  # Raspberry Pi
+    0x303A,  # Espressif
+    0xF055,  # MicroPython
+    0x239A,  # Adafruit
+    0x1B4F,  # SparkFun
+    0x2341,  # Arduino
+    0x1FFB,  # Pololu
+    0x16D0,  # MCS, which shares its number among small makers
+    0x2886,  # Seeed
+    _SILICON_LABS,  # with the next two, the serial bridges on ESP32 boards
+    0x1A86,  # WCH
+    0x0403,  # FTDI
+}
 _SHORT_NAMES = {"a": "/dev/ttyACM", "u": "/dev/ttyUSB", "c": "COM"}
 _REOPEN_EVERY = 0.25
+
+
+class PortBusy(LinkError):
+    """Another program has locked a port."""
 
 
 def _listed() -> list[ListPortInfo]:
@@ -36,6 +55,20 @@ def attached() -> list[ListPortInfo]:
     return [port for port in _listed() if port.vid in _VENDORS]
 
 
+def explain_absence() -> str:
+    """What to do when no board is attached."""
+    others = [port.device for port in _listed() if port.vid is not None]
+    if others:
+        return (
+            f"No board of a known make is attached, but there is a USB serial port at "
+            f"{', '.join(others)}. If that is your board, name it with -p."
+        )
+    return (
+        "No board is attached. Plug one in with a cable that carries data, or name its port "
+        "with -p."
+    )
+
+
 def resolve(name: str | None) -> str:
     """The device or URL that a user means. With no name, the sole attached board."""
     name = name or os.environ.get("FEWBITS_PORT")
@@ -43,8 +76,8 @@ def resolve(name: str | None) -> str:
         devices = [port.device for port in attached()]
         if not devices:
             raise LinkError(
-                "No board is attached. Plug one in or name its port with -p; `fewbits doctor` "
-                "looks closer. To try fewbits without one, use --demo."
+                f"{explain_absence()} `fewbits doctor` looks closer. To try fewbits without a "
+                "board, use --demo."
             )
         if len(devices) > 1:
             raise UsageError(f"Several boards are attached: {', '.join(devices)}. Choose with -p.")
@@ -63,7 +96,7 @@ def explain(device: str, error: Exception) -> LinkError:
     """Why a port would not open, and what to do."""
     number = getattr(error, "errno", None)
     if number in (errno.EAGAIN, errno.EBUSY) or "PermissionError(13" in str(error):  # or Windows
-        return LinkError(
+        return PortBusy(
             f"{device} is busy. Close the program that holds it: Thonny, mpremote, a serial "
             "monitor or another fewbits."
         )
@@ -82,17 +115,33 @@ def explain(device: str, error: Exception) -> LinkError:
 
 def open_port(device: str, baud: int) -> serial.Serial:
     try:
-        return serial.serial_for_url(
+        port = serial.serial_for_url(
             device,
             baudrate=baud,
             timeout=0,
             write_timeout=None if "://" in device else 1,
             exclusive=True,
+            do_not_open=True,
         )
+        if _is_cp210x_on_windows(device):
+            # Its driver may raise RTS before DTR, which resets an ESP32.
+            port.dtr = port.rts = False
+            port.open()
+            port.dtr = True
+            port.rts = True
+        else:
+            port.open()
+        return port
     except ValueError as error:
         raise UsageError(f"Cannot use {device}: {error}. Check -p and --baud.") from None
     except Exception as error:  # pyserial lets termios.error through, which is no OSError
         raise explain(device, error) from None
+
+
+def _is_cp210x_on_windows(device: str) -> bool:
+    return platform.system() == "Windows" and any(
+        port.device == device.upper() and port.vid == _SILICON_LABS for port in _listed()
+    )
 
 
 class Port:
