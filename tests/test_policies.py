@@ -1,11 +1,11 @@
-"""The policies and their evidence, without the wire."""
+"""The policies and their statistics, without the wire."""
 
 import numpy as np
 import pytest
 
 import fewbits
 from fewbits.learners.bandit import Bandit
-from fewbits.learners.linear import Linear, LinUCB
+from fewbits.learners.linear import LinearModel, LinUCB
 from fewbits.learners.policies import UCB, EpsilonGreedy, ExploreThenCommit, Thompson, apportion
 from fewbits.learners.rounds import Budget
 from fewbits.stats.arm_stats import ArmStats
@@ -18,14 +18,14 @@ MEANS = [0.0, 0.6, 0.9, 1.0]
 
 def informed(kind, sigma=None):
     """A policy that has seen ten readings of each arm, with exactly the means above."""
-    evidence, model = ArmStats(4, sigma), Linear(4)
+    stats, model = ArmStats(4, sigma), LinearModel(4)
     model.describe(list(ARMS), [[0, 0], [1, 0], [0, 1], [1, 1.5]])
     for arm, mean in enumerate(MEANS):
-        evidence.add(arm, 1, [mean - 1, mean + 1] * 5)
+        stats.add(arm, 1, [mean - 1, mean + 1] * 5)
         model.add(arm, 1, [mean - 1, mean + 1] * 5)
-    evidence.settle()
+    stats.estimate_variances()
     extra = {LinUCB: (model,), ExploreThenCommit: (1000, True)}.get(kind, ())
-    return kind(evidence, 1, *extra)
+    return kind(stats, 1, *extra)
 
 
 @pytest.mark.parametrize("kind", [Thompson, UCB, EpsilonGreedy, LinUCB])
@@ -56,46 +56,46 @@ def test_a_thompson_plan_gives_each_arm_its_chance_of_being_chosen(sigma):
 
 def test_a_ucb_plan_is_the_pulls_made_one_by_one_with_the_means_held():
     policy, rng = informed(UCB, 1.0), np.random.default_rng(0)
-    planned, total = policy.plan(ARMS, 400, rng), policy.evidence.total + 200
+    planned, total = policy.plan(ARMS, 400, rng), policy.stats.total + 200
     for _ in range(400):
-        policy.evidence.total = total
+        policy.stats.total = total
         arm = policy.choose(ARMS, rng)
-        policy.evidence.add(arm, 1, [MEANS[arm]])
-    assert planned == pytest.approx(policy.evidence.pulls - 10, abs=2)
+        policy.stats.add(arm, 1, [MEANS[arm]])
+    assert planned == pytest.approx(policy.stats.pulls - 10, abs=2)
 
 
 def test_explore_then_commit_never_reconsiders():
-    evidence, rng = ArmStats(2), np.random.default_rng(0)
-    policy = ExploreThenCommit(evidence, 1, 2000, for_good=True)
+    stats, rng = ArmStats(2), np.random.default_rng(0)
+    policy = ExploreThenCommit(stats, 1, 2000, for_good=True)
     assert list(policy.plan(ARMS[:2], 500, rng)) == [100, 100]
     for arm, mean in ((0, 1.0), (1, 0.0), (0, -9.0)):
-        evidence.add(arm, 100, [mean])
+        stats.add(arm, 100, [mean])
         policy.update(arm, [mean])
     assert list(policy.plan(ARMS[:2], 500, rng)) == [500, 0]
 
 
 def test_groups_of_any_size_give_the_variance_of_one_reading():
-    evidence, rng = ArmStats(2), np.random.default_rng(0)
+    stats, rng = ArmStats(2), np.random.default_rng(0)
     for size in rng.integers(1, 1000, 500).tolist():
         for arm, sigma in enumerate((0.5, 2.0)):
-            evidence.add(arm, size, list(1e9 + sigma / size**0.5 * rng.normal(size=4)))
-    evidence.settle()
-    assert evidence.variance == pytest.approx([0.25, 4], rel=0.1)
+            stats.add(arm, size, list(1e9 + sigma / size**0.5 * rng.normal(size=4)))
+    stats.estimate_variances()
+    assert stats.variance == pytest.approx([0.25, 4], rel=0.1)
 
 
 def test_given_sigma_the_variance_includes_the_codecs_share():
-    evidence = ArmStats(1, sigma=2.0)
-    evidence.add(0, 1, [0.0, 1.0], coding=1.0)
-    assert evidence.variance[0] == 5
+    stats = ArmStats(1, sigma=2.0)
+    stats.add(0, 1, [0.0, 1.0], coding=1.0)
+    assert stats.variance[0] == 5
 
 
 @pytest.mark.parametrize(("slope", "moved"), [(0, False), (1e-4, True)])
-def test_a_history_notices_a_slow_drift(slope, moved):
-    history, readings = ChangeDetector(), np.random.default_rng(0).normal(size=20_000)
+def test_a_detector_notices_a_slow_drift(slope, moved):
+    detector, readings = ChangeDetector(), np.random.default_rng(0).normal(size=20_000)
     readings += slope * np.arange(len(readings))
-    history.add(1, readings.tolist(), 1.0)
-    assert history.moved() == moved
-    assert history.mean == pytest.approx(readings.mean())
+    detector.add(1, readings.tolist(), 1.0)
+    assert detector.moved() == moved
+    assert detector.mean == pytest.approx(readings.mean())
 
 
 @pytest.mark.parametrize("policy", ["thompson", "ucb", "etc", "egreedy", "linucb"])
@@ -142,9 +142,9 @@ def test_problems_side_by_side_do_not_touch_each_other():
     for _ in range(30):
         arms, readings = rng.integers(3, size=2), rng.normal(size=2) * [1, 100]
         together.add((arms, [0, 1]), 1, [readings])
-        for evidence, arm, reading in zip(apart, arms, readings, strict=True):
-            evidence.add(arm, 1, [reading])
-    for evidence in (together, *apart):
-        evidence.settle()
+        for stats, arm, reading in zip(apart, arms, readings, strict=True):
+            stats.add(arm, 1, [reading])
+    for stats in (together, *apart):
+        stats.estimate_variances()
     for name in ("mean", "pulls", "variance", "freedom"):
         assert np.allclose(getattr(together, name).T, [getattr(each, name) for each in apart])

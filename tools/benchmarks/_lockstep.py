@@ -1,6 +1,6 @@
 """The default policy, one pull at a time on many problems at once, without the wire.
 
-So many lockstep rounds through the firmware would take hours. This drives the same evidence and
+So many lockstep rounds through the firmware would take hours. This drives the same statistics and
 policy with a second axis of problems; tests/test_policies.py checks that the two paths agree.
 It leaves out the fresh start after a wild reading, which Gaussian arms do not set off.
 """
@@ -24,14 +24,14 @@ def lockstep(
 
     `read` gets each problem's arm and that arm's pulls so far; `rng` gets the step.
     """
-    evidence = ArmStats(shape)
-    policy, arms, problems = Thompson(evidence, 1), np.arange(shape[0]), np.arange(shape[1])
+    stats = ArmStats(shape)
+    policy, arms, problems = Thompson(stats, 1), np.arange(shape[0]), np.arange(shape[1])
     for step in range(pulls):
         if step < 2 * len(arms):
             chosen = np.full(len(problems), step % len(arms))
         else:
-            evidence.settle()
+            stats.estimate_variances()
             chosen = policy.sample(arms, rng(step)).argmax(axis=0)
-        readings = read(chosen, evidence.pulls[chosen, problems].astype(np.intp))
-        evidence.add((chosen, problems), 1, [readings.astype(np.float32).astype(float)])
-    return evidence.pulls
+        readings = read(chosen, stats.pulls[chosen, problems].astype(np.intp))
+        stats.add((chosen, problems), 1, [readings.astype(np.float32).astype(float)])
+    return stats.pulls

@@ -16,7 +16,7 @@ from benchmarks import Row
 from benchmarks.regret import Gaussian, play
 from fewbits.experiment.options import RunOptions
 from fewbits.learners.bandit import Bandit
-from fewbits.learners.linear import Linear, LinUCB
+from fewbits.learners.linear import LinearModel, LinUCB
 from fewbits.learners.policies import UCB, Thompson
 from fewbits.learners.rounds import Budget
 from fewbits.results import Groups, Readings
@@ -72,20 +72,20 @@ def _planned(problem: Problem, policy: str, pulls: int) -> tuple[float, int]:
 
 def _ours(problem: Problem, name: str) -> Step:
     arms, rng = np.array(problem.arms), np.random.default_rng(0)
-    evidence, model = ArmStats(len(arms)), Linear(len(arms))
+    stats, model = ArmStats(len(arms)), LinearModel(len(arms))
     if name == "linucb":
         model.describe(problem.arms, problem.features)
-        policy: Any = LinUCB(evidence, 1, model)
+        policy: Any = LinUCB(stats, 1, model)
     else:
-        policy = (UCB if name == "ucb" else Thompson)(evidence, 1)
+        policy = (UCB if name == "ucb" else Thompson)(stats, 1)
     for arm in problem.arms:
-        evidence.add(arm, 1, [problem.read(arm), problem.read(arm)])
+        stats.add(arm, 1, [problem.read(arm), problem.read(arm)])
 
     def step() -> None:
-        evidence.settle()
+        stats.estimate_variances()
         arm = policy.choose(arms, rng)
         means = [problem.read(arm)]
-        evidence.add(arm, 1, means)
+        stats.add(arm, 1, means)
         if name == "linucb":
             model.add(arm, 1, means)
 

@@ -14,7 +14,7 @@ from fewbits.learners import policies
 from fewbits.learners.base import Learner
 from fewbits.learners.coding import Coder
 from fewbits.learners.external import ExternalPolicy
-from fewbits.learners.linear import Linear, LinUCB
+from fewbits.learners.linear import LinearModel, LinUCB
 from fewbits.learners.rounds import Budget, Round
 from fewbits.results import GIVEN_UP, Groups, Readings
 from fewbits.stats.arm_stats import ArmStats
@@ -28,18 +28,21 @@ if TYPE_CHECKING:
     from fewbits.experiment.options import RunOptions
 
 _GROWTH = 0.22  # a round's pulls, as a share of those so far
-_FEWEST = 6  # pulls in a planned round
+_SMALLEST_ROUND = 6  # pulls in a planned round
 _GROUPS = 4  # of an arm in a planned round, to show its noise
-_MANY = 100  # pulls of an arm, from which they always go in that many groups
+_ALWAYS_GROUPED = 100  # pulls of an arm, from which they always go in that many groups
 _MOST_READINGS = 1 << 16  # in a round, when each comes back
 _RETRY_PULLS = 200  # at least, between tries of an arm that was given up
 _ETC_HORIZON = 10_000  # where the run has none
 _ANCHOR_PULLS = 64  # or two for each arm, if that is fewer
-_RISK = 0.0125  # on each side; half of it allows for a policy that leaves an arm when it looks bad
+_RISK = 0.0125  # on each side: half of 2.5%, as leaving an arm when it looks bad biases its mean
 
 
 class Bandit(Learner):
-    """`mean` is of all an arm's readings, or with a half-life of those that are remembered."""
+    """The learner of `run`, which spends as many pulls as it can on the best arm.
+
+    `mean` is of all an arm's readings, or with a half-life of those that are remembered.
+    """
 
     def __init__(self, names: list[str], options: RunOptions) -> None:
         super().__init__(len(names), options.sign, options.run_seed)
@@ -48,9 +51,9 @@ class Bandit(Learner):
         self._options = options
         self._places = {name: arm for arm, name in enumerate(names)}
         self._coder = Coder(options)
-        self._evidence = ArmStats(len(names), options.sigma)
-        self._histories = [ChangeDetector() for _ in names]
-        self._model = Linear(len(names))
+        self._stats = ArmStats(len(names), options.sigma)
+        self._detectors = [ChangeDetector() for _ in names]
+        self._model = LinearModel(len(names))
         self._policy = self._make_policy(names)
         self._all_ready = False
         self._good = 0
@@ -59,7 +62,7 @@ class Bandit(Learner):
             self._model.describe(self.live.tolist(), options.features)
 
     def _make_policy(self, names: list[str]) -> policies.Policy:
-        options, common = self._options, (self._evidence, self.sign)
+        options, common = self._options, (self._stats, self.sign)
         if not isinstance(options.policy, str):
             return ExternalPolicy(*common, options.policy, names)
         if options.policy == "linucb":
@@ -114,20 +117,22 @@ class Bandit(Learner):
         return Round(self._coder.settings, orders, offered=arms.tolist() if options.offer else None)
 
     def _plan(self, arms: Ints, unready: Ints, budget: Budget, rng: Generator) -> list[Order]:
-        evidence = self._evidence
+        stats = self._stats
         most = _MOST_READINGS if self._options.every_reading else MAX_SIZE
-        pulls = min(max(math.ceil(_GROWTH * evidence.total), _FEWEST), max(budget.brief, 1), most)
+        pulls = min(
+            max(math.ceil(_GROWTH * stats.total), _SMALLEST_ROUND), max(budget.brief, 1), most
+        )
         if budget.pulls < 1.25 * pulls:  # no round for a small remainder
             pulls = min(budget.pulls, most)
         orders = []
         if len(unready):
             # Given sigma, one exact reading lets all the others be coded.
-            room = 1 if evidence.sigma and not self._coder.anchored else max(budget.brief, 1)
+            room = 1 if stats.sigma and not self._coder.anchored else max(budget.brief, 1)
             unready = rng.permutation(unready)[: min(budget.pulls, room)]
             orders = [self._first_order(arm, rng) for arm in unready.tolist()]
             arms = arms[~self._policy.unready(arms)]
             pulls -= len(orders)
-        # Arms that have only faded are read along the way; a lack of all knowledge stops the plan.
+        # With a half-life, unready arms have merely faded, and the others' pulls need not wait.
         if pulls > 0 and len(arms) and (not orders or self._options.half_life):
             counts = self._policy.plan(arms, pulls, rng)
             orders += [self._order(arms.item(i), counts.item(i), rng) for i in counts.nonzero()[0]]
@@ -135,16 +140,16 @@ class Bandit(Learner):
 
     def _first_order(self, arm: int, rng: Generator) -> Order:
         """One reading, exact unless sigma is given: an early estimate of the noise may be wild."""
-        variance = self._policy.variance(arm) if self._evidence.sigma else 0.0
+        variance = self._policy.variance(arm) if self._stats.sigma else 0.0
         return Order(arm, 1, 1, self._coder.grid(self._centre(arm), variance, 1, rng))
 
     def _order(self, arm: int, pulls: int, rng: Generator) -> Order:
-        variance = self._policy.variance(arm) if self._evidence.varied() else 0.0
+        variance = self._policy.variance(arm) if self._stats.varied() else 0.0
         if self._options.every_reading or pulls == 1:
             count = pulls
         elif not variance:
             count = 1
-        elif pulls < _MANY:
+        elif pulls < _ALWAYS_GROUPED:
             count = max([count for count in range(1, _GROUPS + 1) if not pulls % count])
         else:
             count = _GROUPS  # the remainder is left to the next round
@@ -152,39 +157,39 @@ class Bandit(Learner):
         return Order(arm, count, size, self._coder.grid(self._centre(arm), variance, size, rng))
 
     def _centre(self, arm: int) -> float:
-        evidence, centre = self._evidence, self._options.centre
-        if centre == "arm" and evidence.pulls.item(arm):
-            return evidence.mean.item(arm)
-        if not evidence.pulls.any():
+        stats, centre = self._stats, self._options.centre
+        if centre == "arm" and stats.pulls.item(arm):
+            return stats.mean.item(arm)
+        if not stats.pulls.any():
             return math.nan
         if centre == "linear":
             return float(self._model.predict(arm))
-        return float(evidence.mean.dot(evidence.pulls) / evidence.pulls.sum())
+        return float(stats.mean.dot(stats.pulls) / stats.pulls.sum())
 
     def learn(self, readings: Readings) -> None:
-        evidence, model, half_life = self._evidence, self._model, self._options.half_life
+        stats, model, half_life = self._stats, self._model, self._options.half_life
         if half_life:
             factor = 0.5 ** (sum([groups.good for groups in readings.groups]) / half_life)
-            evidence.fade(factor)
+            stats.fade(factor)
             model.fade(factor)
         moved = False
         for groups in readings.groups:
             self._note_failures(groups)
             if means := groups.means:
-                arm, size, history = groups.arm, groups.size, self._histories[groups.arm]
-                evidence.add(arm, size, means, self._coder.added_variance(groups.step))
-                history.add(size, means, evidence.variance.item(arm))
+                arm, size, detector = groups.arm, groups.size, self._detectors[groups.arm]
+                stats.add(arm, size, means, self._coder.added_variance(groups.step))
+                detector.add(size, means, stats.variance.item(arm))
                 if model:
                     model.add(arm, size, means)
                 self._policy.update(arm, means)
-                self.mean[arm] = evidence.mean[arm] if half_life else history.mean
-                moved |= history.has_moved
+                self.mean[arm] = stats.mean[arm] if half_life else detector.mean
+                moved |= detector.has_moved
         if half_life and moved:  # the other arms may have moved too, unseen
-            evidence.clear()
+            stats.clear()
             model.clear()
-            self._histories = [ChangeDetector() for _ in self._histories]
-        evidence.settle()
-        if evidence.forgive():
+            self._detectors = [ChangeDetector() for _ in self._detectors]
+        stats.estimate_variances()
+        if stats.restart_wild_arm():
             model.clear()
             self._all_ready = False
         if not (self._all_ready or half_life):
@@ -202,30 +207,30 @@ class Bandit(Learner):
 
     def _anchor(self) -> None:
         """Around the leader, where most pulls will go."""
-        evidence = self._evidence
-        enough = 1 if evidence.sigma else min(_ANCHOR_PULLS, 2 * len(self.live))
-        seasoned = max(evidence.total, self.rounds + 1) >= enough
-        if seasoned and evidence.varied() and (leader := self.leader()) is not None:
-            self._coder.anchor(evidence.mean.item(leader), self._policy.variance(leader))
+        stats = self._stats
+        enough = 1 if stats.sigma else min(_ANCHOR_PULLS, 2 * len(self.live))
+        enough_seen = max(stats.total, self.rounds + 1) >= enough
+        if enough_seen and stats.varied() and (leader := self.leader()) is not None:
+            self._coder.anchor(stats.mean.item(leader), self._policy.variance(leader))
 
     def leader(self) -> int | None:
         """The policy's favourite. It may know better than the plain means do."""
-        arms = self.live[self._evidence.pulls[self.live] > 0]
+        arms = self.live[self._stats.pulls[self.live] > 0]
         return arms.item(self._policy.scores(arms).argmax()) if len(arms) else super().leader()
 
     def moved(self) -> list[int]:
         """The arms whose rewards have clearly moved; none where the learner forgets anyway."""
-        histories = [] if self._options.half_life else self._histories
-        return [arm for arm, history in enumerate(histories) if history.moved()]
+        detectors = [] if self._options.half_life else self._detectors
+        return [arm for arm, detector in enumerate(detectors) if detector.moved()]
 
     def widths(self) -> Floats:
         """95% intervals: the wider of the policy's, and of one that allows for correlated noise."""
-        evidence = self._evidence
-        if not (evidence.sigma or evidence.witnesses()):
+        stats = self._stats
+        if not (stats.sigma or stats.arms_with_known_noise()):
             return np.full(len(self.mean), np.nan)
-        freedom = np.inf if evidence.sigma else evidence.freedom
-        widths, pulls = t_quantile(freedom, _RISK) * np.sqrt(evidence.variance), evidence.pulls
+        freedom = np.inf if stats.sigma else stats.freedom
+        widths, pulls = t_quantile(freedom, _RISK) * np.sqrt(stats.variance), stats.pulls
         if not self._options.half_life:
-            pulls = np.array([history.pulls for history in self._histories], float)
-            widths = np.maximum(widths, long_run_widths(self._histories, _RISK))
+            pulls = np.array([detector.pulls for detector in self._detectors], float)
+            widths = np.maximum(widths, long_run_widths(self._detectors, _RISK))
         return widths / np.sqrt(np.where(pulls > 0, pulls, np.nan))

@@ -15,10 +15,13 @@ if TYPE_CHECKING:
     from fewbits.experiment.options import RunOptions
 
 _SQ_BITS = 4
-_GROUP_STEP = 0.3  # of a single reading's, in standard deviations; the bits are few either way
+# Group means are few, so a finer step than a single reading's costs hardly any bits.
+_GROUP_STEP = 0.3
 
 
 class Coder:
+    """The part of a run that chooses the codec's settings, and a grid for each order."""
+
     def __init__(self, options: RunOptions) -> None:
         self._options = options
         self._codec = options.codec_module()

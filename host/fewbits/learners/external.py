@@ -14,10 +14,13 @@ from fewbits.stats.arrays import Flags, Ints
 
 
 class ExternalPolicy(Policy):
-    """`pull(names)` returns a name; `update(name, reward)` gets a reward where higher is better."""
+    """An adapter for a policy object that the user supplies.
 
-    def __init__(self, evidence: ArmStats, sign: int, policy: Any, names: list[str]) -> None:
-        super().__init__(evidence, sign)
+    Its `pull(names)` returns a name; its `update(name, reward)` gets higher rewards for better.
+    """
+
+    def __init__(self, stats: ArmStats, sign: int, policy: Any, names: list[str]) -> None:
+        super().__init__(stats, sign)
         self._policy = policy
         self._names = names
 

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from fewbits.errors import UsageError, require
 from fewbits.learners.policies import Policy, best_of
-from fewbits.stats.arm_stats import WITNESSES, ArmStats
+from fewbits.stats.arm_stats import ARMS_TO_JUDGE_NOISE, ArmStats
 from fewbits.stats.arrays import Flags, Floats, Ints
 
 _RIDGE = 1e-6  # of a pull; it only keeps the matrix invertible
@@ -27,8 +27,8 @@ def feature_rows(features: Any, arms: int) -> Floats:
     return rows
 
 
-class Linear:
-    """Least squares with an intercept. It is empty until some arms are described."""
+class LinearModel:
+    """A least-squares fit with an intercept. It is empty until some arms are described."""
 
     def __init__(self, arms: int) -> None:
         self.rows = np.empty((arms, 0))
@@ -95,20 +95,20 @@ class Linear:
 
 
 class LinUCB(Policy):
-    """UCB on the model's predictions. It need not read every arm."""
+    """A policy that applies UCB to a linear model's predictions. It need not read every arm."""
 
     _CHUNKS = 16
     _FREEDOM = 3.5  # until the residuals have more, it only explores
 
-    def __init__(self, evidence: ArmStats, sign: int, model: Linear) -> None:
-        super().__init__(evidence, sign)
+    def __init__(self, stats: ArmStats, sign: int, model: LinearModel) -> None:
+        super().__init__(stats, sign)
         self._model = model
 
     def unready(self, arms: Ints) -> Flags:
         """A few arms are read twice, so that a wild reading can be told from the noise."""
         unready = np.zeros(len(arms), bool)
-        if not self.evidence.sigma and self.evidence.witnesses() < WITNESSES:
-            unready[:WITNESSES] = super().unready(arms[:WITNESSES])
+        if not self.stats.sigma and self.stats.arms_with_known_noise() < ARMS_TO_JUDGE_NOISE:
+            unready[:ARMS_TO_JUDGE_NOISE] = super().unready(arms[:ARMS_TO_JUDGE_NOISE])
         return unready
 
     def scores(self, arms: Ints) -> Floats:
@@ -120,14 +120,14 @@ class LinUCB(Policy):
         return min(own, self._model.noise()[0] or own) if self._model else own
 
     def _bonus(self, arms: Ints, pulls: int) -> float | None:
-        evidence = self.evidence
-        if evidence.sigma:
-            variance = float(evidence.variance[arms].max())
+        stats = self.stats
+        if stats.sigma:
+            variance = float(stats.variance[arms].max())
         else:
             variance, freedom = self._model.noise()
             if freedom < self._FREEDOM:
                 return None
-        return 2 * math.log(max(evidence.total + pulls / 2, 2)) * variance
+        return 2 * math.log(max(stats.total + pulls / 2, 2)) * variance
 
     def plan(self, arms: Ints, pulls: int, rng: Generator) -> Ints:
         rows, scores, bonus = self._model.rows[arms], self.scores(arms), self._bonus(arms, pulls)
@@ -135,7 +135,8 @@ class LinUCB(Policy):
         while left := pulls - int(counts.sum()):
             doubt = np.abs(np.einsum("ij,ij->i", leverage, rows))
             if bonus is None or doubt[doubt.argmax()] > _UNEXPLORED:
-                arm = best_of(doubt.astype(np.float32).astype(float), rng)  # rounding is no lead
+                # As float32, doubts that differ only by rounding are tied, and drawn at random.
+                arm = best_of(doubt.astype(np.float32).astype(float), rng)
             else:
                 arm = best_of(scores + np.sqrt(bonus * doubt), rng)
             # A doubtful arm gets only the pulls that take a third off its variance.

@@ -14,8 +14,8 @@ from numpy.random import Generator
 from fewbits.stats.arm_stats import ArmStats
 from fewbits.stats.arrays import Flags, Floats, Ints
 
-_TINY = 1e-150  # a variance under any real one, for plans to divide by where arms are constant
-_RUNGS = np.linspace(0, 1, 17)
+TINY_VARIANCE = 1e-150  # under any real one, for plans to divide by where arms are constant
+_TRIAL_LEVELS = np.linspace(0, 1, 17)
 
 
 def best_of(scores: Floats, rng: Generator) -> int:
@@ -26,7 +26,7 @@ def best_of(scores: Floats, rng: Generator) -> int:
     return int(rng.choice(np.flatnonzero(scores == scores[first])))
 
 
-def _all_to_best(scores: Floats, pulls: int, rng: Generator) -> Ints:
+def all_to_best(scores: Floats, pulls: int, rng: Generator) -> Ints:
     tied = scores == scores.max()
     return rng.multinomial(pulls, tied / tied.sum())
 
@@ -48,10 +48,13 @@ def apportion(shares: Floats, pulls: int, rng: Generator) -> Ints:
 
 
 class Policy(ABC):
-    """`arms` are those on offer. Choices and plans refer to positions among them."""
+    """A rule that chooses which arms to pull.
 
-    def __init__(self, evidence: ArmStats, sign: int) -> None:
-        self.evidence = evidence
+    `arms` are those on offer. Choices and plans refer to positions among them.
+    """
+
+    def __init__(self, stats: ArmStats, sign: int) -> None:
+        self.stats = stats
         self.sign = sign
 
     @abstractmethod
@@ -63,23 +66,24 @@ class Policy(ABC):
 
     def unready(self, arms: Ints) -> Flags:
         """Which arms must be read before the policy can weigh them."""
-        return self.evidence.unready(arms, twice=not self.evidence.sigma)
+        return self.stats.unready(arms, twice=not self.stats.sigma)
 
-    def update(self, arm: int, means: list[float]) -> None:  # noqa: B027 (most need only evidence)
-        """Called once the evidence has an arm's new group means."""
+    def update(self, arm: int, means: list[float]) -> None:  # noqa: B027 (most need only `stats`)
+        """Called once `stats` has an arm's new group means."""
 
     def scores(self, arms: Ints) -> Floats:
         """The arms' estimated means, turned so that higher is better."""
-        means = self.evidence.mean[arms]
+        means = self.stats.mean[arms]
         return means if self.sign > 0 else -means
 
     def variance(self, arm: int) -> float:
-        return self.evidence.variance.item(arm)
+        return self.stats.variance.item(arm)
 
 
 class Thompson(Policy):
-    """ε-Thompson sampling (Jin et al., 2023): an arm enters with a draw, or else with its mean.
+    """The default policy, ε-Thompson sampling (Jin et al., 2023).
 
+    Each arm competes with a random draw around its mean, or more often with the mean itself.
     Draws come from Student's t, or from the normal law where sigma is given. Only the former can
     be narrowed: narrow normal draws starve a best arm that began badly.
     """
@@ -91,21 +95,21 @@ class Thompson(Policy):
 
     def unready(self, arms: Ints) -> Flags:
         """Even given sigma, a lone reading may be wild."""
-        return self.evidence.unready(arms, twice=True)
+        return self.stats.unready(arms, twice=True)
 
     def _errors(self, arms: Ints, pulls: Floats) -> Floats:
-        errors: Floats = np.sqrt(self.evidence.variance[arms] / pulls)
-        return errors if self.evidence.sigma else self._NARROWING * errors
+        errors: Floats = np.sqrt(self.stats.variance[arms] / pulls)
+        return errors if self.stats.sigma else self._NARROWING * errors
 
     def _draw(self, arms: Ints, shape: tuple[int, ...], rng: Generator) -> Floats:
         drawing = rng.random(shape) < self._DRAWING
-        if self.evidence.sigma:
+        if self.stats.sigma:
             return rng.standard_normal(shape) * drawing
-        return rng.standard_t(self.evidence.freedom[arms], shape) * drawing
+        return rng.standard_t(self.stats.freedom[arms], shape) * drawing
 
     def sample(self, arms: Ints, rng: Generator) -> Floats:
         """The scores with which the arms compete for one pull."""
-        errors = self._errors(arms, self.evidence.pulls[arms])
+        errors = self._errors(arms, self.stats.pulls[arms])
         return self.scores(arms) + errors * self._draw(arms, errors.shape, rng)
 
     def choose(self, arms: Ints, rng: Generator) -> int:
@@ -114,43 +118,43 @@ class Thompson(Policy):
     def plan(self, arms: Ints, pulls: int, rng: Generator) -> Ints:
         from scipy.special import ndtr, stdtr
 
-        evidence, scores = self.evidence, self.scores(arms)
+        stats, scores = self.stats, self.scores(arms)
         if len(arms) == 1:
             return np.array([pulls])
         scores, counts = scores - scores.max(), np.zeros(len(arms), np.intp)
         for chunk in _chunks(pulls, self._CHUNKS):
             # An arm's chance to win is its exact chance to pass a sampled best of the others.
             # Counting sampled wins would miss the rare ones, which are the exploration.
-            errors = self._errors(arms, evidence.pulls[arms] + counts) + _TINY**0.5
+            errors = self._errors(arms, stats.pulls[arms] + counts) + TINY_VARIANCE**0.5
             drawn = scores + errors * self._draw(arms, (self._SAMPLES, len(arms)), rng)
             second, first = np.partition(drawn, -2)[:, -2:].T[:, :, None]
             lead = (scores - np.where(drawn == first, second, first)) / errors
-            passes = ndtr(lead) if evidence.sigma else stdtr(evidence.freedom[arms], lead)
+            passes = ndtr(lead) if stats.sigma else stdtr(stats.freedom[arms], lead)
             wins = self._DRAWING * passes + (1 - self._DRAWING) * (lead >= 0)
             counts += apportion(wins.sum(axis=0), chunk, rng)
         return counts
 
 
 class UCB(Policy):
-    """The highest mean + √(2·variance·log t / pulls)."""
+    """A policy that pulls the highest mean + √(2·variance·log t / pulls)."""
 
     def _bonus(self, arms: Ints, more: int) -> Floats:
         """The squared width after one pull."""
-        return 2 * math.log(max(self.evidence.total + more, 2)) * self.evidence.variance[arms]
+        return 2 * math.log(max(self.stats.total + more, 2)) * self.stats.variance[arms]
 
     def choose(self, arms: Ints, rng: Generator) -> int:
-        widths = np.sqrt(self._bonus(arms, 1) / self.evidence.pulls[arms])
+        widths = np.sqrt(self._bonus(arms, 1) / self.stats.pulls[arms])
         return best_of(self.scores(arms) + widths, rng)
 
     def plan(self, arms: Ints, pulls: int, rng: Generator) -> Ints:
         """Pulling the highest index again and again brings all down to one level. Find it."""
-        scores, have = self.scores(arms), self.evidence.pulls[arms]
-        bonus = self._bonus(arms, pulls // 2) + _TINY
+        scores, have = self.scores(arms), self.stats.pulls[arms]
+        bonus = self._bonus(arms, pulls // 2) + TINY_VARIANCE
         gaps = scores.max() - scores
         low = float((np.sqrt(bonus / (have + pulls)) - gaps).max())
         high = float((np.sqrt(bonus / have) - gaps).max())
         for _ in range(4):
-            levels = low * (high / low) ** _RUNGS
+            levels = low * (high / low) ** _TRIAL_LEVELS
             needs = np.maximum(bonus / (gaps + levels[:, None]) ** 2 - have, 0)
             last = min(max(int((needs.sum(axis=1) >= pulls).sum()) - 1, 0), len(levels) - 2)
             low, high = levels[last : last + 2]
@@ -158,35 +162,35 @@ class UCB(Policy):
 
 
 class EpsilonGreedy(Policy):
-    """A random arm with a chance of 5·arms/t, else the best so far."""
+    """A policy that pulls a random arm with a chance of 5·arms/t, else the best so far."""
 
     def plan(self, arms: Ints, pulls: int, rng: Generator) -> Ints:
-        chance = min(1.0, 5 * len(arms) / (self.evidence.total + pulls / 2))
+        chance = min(1.0, 5 * len(arms) / (self.stats.total + pulls / 2))
         explore = int(rng.binomial(pulls, chance))
-        greedy = _all_to_best(self.scores(arms), pulls - explore, rng)
+        greedy = all_to_best(self.scores(arms), pulls - explore, rng)
         return greedy + apportion(np.ones(len(arms)), explore, rng) if explore else greedy
 
 
 class ExploreThenCommit(Policy):
-    """Each arm (horizon/arms)^(2/3) times, then the arm that was best in those pulls."""
+    """A policy that pulls each arm (horizon/arms)^(2/3) times, and then the best of them."""
 
-    def __init__(self, evidence: ArmStats, sign: int, horizon: float, for_good: bool) -> None:
-        super().__init__(evidence, sign)
-        self._quota = math.ceil((horizon / len(evidence.pulls)) ** (2 / 3))
+    def __init__(self, stats: ArmStats, sign: int, horizon: float, for_good: bool) -> None:
+        super().__init__(stats, sign)
+        self._quota = math.ceil((horizon / len(stats.pulls)) ** (2 / 3))
         self._for_good = for_good
-        self._explored = np.zeros(len(evidence.pulls))  # each arm's pulls, and its mean then
-        self._means = np.zeros(len(evidence.pulls))
+        self._explored = np.zeros(len(stats.pulls))  # each arm's pulls, and its mean then
+        self._means = np.zeros(len(stats.pulls))
 
     def update(self, arm: int, means: list[float]) -> None:
-        pulls = self.evidence.pulls[arm]
+        pulls = self.stats.pulls[arm]
         if not (self._for_good and self._quota <= self._explored[arm] <= pulls):
-            self._explored[arm], self._means[arm] = pulls, self.evidence.mean[arm]
+            self._explored[arm], self._means[arm] = pulls, self.stats.mean[arm]
 
     def plan(self, arms: Ints, pulls: int, rng: Generator) -> Ints:
-        owed: Floats = np.ceil(np.maximum(self._quota - self.evidence.pulls[arms], 0))
+        owed: Floats = np.ceil(np.maximum(self._quota - self.stats.pulls[arms], 0))
         if owed.sum() >= pulls:
             return apportion(owed, pulls, rng)
         if self._for_good and owed.any():
             return owed.astype(np.intp)
-        rest = _all_to_best(self.sign * self._means[arms], pulls - int(owed.sum()), rng)
+        rest = all_to_best(self.sign * self._means[arms], pulls - int(owed.sum()), rng)
         return owed.astype(np.intp) + rest

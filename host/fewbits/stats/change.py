@@ -17,7 +17,10 @@ _MEMORY = 300  # readings over which a steady sensor's noise may be correlated
 
 
 class ChangeDetector:
-    """Keeps the readings as a few consecutive blocks of about equal length."""
+    """A summary of one arm's readings that shows whether their level has changed.
+
+    It keeps them as a few consecutive blocks of about equal length.
+    """
 
     def __init__(self) -> None:
         self.pulls = 0
@@ -89,16 +92,16 @@ class ChangeDetector:
         return bool(clear[2:-2].any())  # with three blocks on each side
 
 
-def long_run_widths(histories: list[ChangeDetector], risk: float) -> Floats:
+def long_run_widths(detectors: list[ChangeDetector], risk: float) -> Floats:
     """Half of each arm's interval, times the root of its pulls.
 
     An arm with few readings cannot show slow noise or rare events, so it is taken to have at
     least those of the most used arm.
     """
-    variance, freedom = np.array([history.variance() for history in histories]).T
+    variance, freedom = np.array([detector.variance() for detector in detectors]).T
     widths: Floats = t_quantile(np.maximum(freedom, 4), risk) * np.sqrt(variance)
-    longest = max(histories, key=lambda history: history.pulls)
-    short = [history.pulls < min(longest.pulls / _BLOCKS, 4 * _MEMORY) for history in histories]
+    longest = max(detectors, key=lambda detector: detector.pulls)
+    short = [detector.pulls < min(longest.pulls / _BLOCKS, 4 * _MEMORY) for detector in detectors]
     if any(short):
         usual = t_quantile(_BLOCKS - 1, risk) * math.sqrt(longest.usual_variance())
         widths[short] = np.maximum(widths[short], usual)
