@@ -5,8 +5,10 @@ import pytest
 
 import fewbits
 from fewbits.learners.bandit import Bandit
-from fewbits.learners.linear import LinearModel, LinUCB
-from fewbits.learners.policies import UCB, EpsilonGreedy, ExploreThenCommit, Thompson, apportion
+from fewbits.learners.linear import LinearModel
+from fewbits.learners.policies import UCB, EpsilonGreedy, ExploreThenCommit, LinUCB, Thompson
+from fewbits.learners.policies.base import Context
+from fewbits.learners.policies.sharing import apportion
 from fewbits.learners.rounds import Budget
 from fewbits.stats.arm_stats import ArmStats
 from fewbits.stats.change import ChangeDetector
@@ -24,8 +26,7 @@ def informed(kind, sigma=None):
         stats.add(arm, 1, [mean - 1, mean + 1] * 5)
         model.add(arm, 1, [mean - 1, mean + 1] * 5)
     stats.estimate_variances()
-    extra = {LinUCB: (model,), ExploreThenCommit: (1000, True)}.get(kind, ())
-    return kind(stats, 1, *extra)
+    return kind(Context(stats, model=model, pulls=1000))
 
 
 @pytest.mark.parametrize("kind", [Thompson, UCB, EpsilonGreedy, LinUCB])
@@ -66,7 +67,7 @@ def test_a_ucb_plan_is_the_pulls_made_one_by_one_with_the_means_held():
 
 def test_explore_then_commit_never_reconsiders():
     stats, rng = ArmStats(2), np.random.default_rng(0)
-    policy = ExploreThenCommit(stats, 1, 2000, for_good=True)
+    policy = ExploreThenCommit(Context(stats, pulls=2000))
     assert list(policy.plan(ARMS[:2], 500, rng)) == [100, 100]
     for arm, mean in ((0, 1.0), (1, 0.0), (0, -9.0)):
         stats.add(arm, 100, [mean])

@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fewbits.learners.policies import Thompson
+from fewbits.learners.policies.base import Context
 from fewbits.stats.arm_stats import ArmStats
 from fewbits.stats.arrays import Floats, Ints
 
@@ -25,7 +26,7 @@ def lockstep(
     `read` gets each problem's arm and that arm's pulls so far; `rng` gets the step.
     """
     stats = ArmStats(shape)
-    policy, arms, problems = Thompson(stats, 1), np.arange(shape[0]), np.arange(shape[1])
+    policy, arms, problems = Thompson(Context(stats)), np.arange(shape[0]), np.arange(shape[1])
     for step in range(pulls):
         if step < 2 * len(arms):
             chosen = np.full(len(problems), step % len(arms))

@@ -16,8 +16,9 @@ from benchmarks import Row
 from benchmarks.regret import Gaussian, play
 from fewbits.experiment.options import RunOptions
 from fewbits.learners.bandit import Bandit
-from fewbits.learners.linear import LinearModel, LinUCB
-from fewbits.learners.policies import UCB, Thompson
+from fewbits.learners.linear import LinearModel
+from fewbits.learners.policies import POLICIES
+from fewbits.learners.policies.base import Context
 from fewbits.learners.rounds import Budget
 from fewbits.results import Groups, Readings
 from fewbits.stats.arm_stats import ArmStats
@@ -75,9 +76,7 @@ def _ours(problem: Problem, name: str) -> Step:
     stats, model = ArmStats(len(arms)), LinearModel(len(arms))
     if name == "linucb":
         model.describe(problem.arms, problem.features)
-        policy: Any = LinUCB(stats, 1, model)
-    else:
-        policy = (UCB if name == "ucb" else Thompson)(stats, 1)
+    policy = POLICIES[name](Context(stats, model=model))
     for arm in problem.arms:
         stats.add(arm, 1, [problem.read(arm), problem.read(arm)])
 

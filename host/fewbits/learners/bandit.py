@@ -10,11 +10,12 @@ import numpy as np
 from numpy.random import Generator
 
 from fewbits.errors import require
-from fewbits.learners import policies
 from fewbits.learners.base import Learner
 from fewbits.learners.coding import Coder
-from fewbits.learners.external import ExternalPolicy
-from fewbits.learners.linear import LinearModel, LinUCB
+from fewbits.learners.linear import LinearModel
+from fewbits.learners.policies import POLICIES
+from fewbits.learners.policies.base import Context, Policy
+from fewbits.learners.policies.external import ExternalPolicy
 from fewbits.learners.rounds import Budget, Round
 from fewbits.results import GIVEN_UP, Groups, Readings
 from fewbits.stats.arm_stats import ArmStats
@@ -33,7 +34,6 @@ _GROUPS = 4  # of an arm in a planned round, to show its noise
 _ALWAYS_GROUPED = 100  # pulls of an arm, from which they always go in that many groups
 _MOST_READINGS = 1 << 16  # in a round, when each comes back
 _RETRY_PULLS = 200  # at least, between tries of an arm that was given up
-_ETC_HORIZON = 10_000  # where the run has none
 _ANCHOR_PULLS = 64  # or two for each arm, if that is fewer
 _RISK = 0.0125  # on each side: half of 2.5%, as leaving an arm when it looks bad biases its mean
 
@@ -61,18 +61,12 @@ class Bandit(Learner):
         if options.features is not None:
             self._model.describe(self.live.tolist(), options.features)
 
-    def _make_policy(self, names: list[str]) -> policies.Policy:
-        options, common = self._options, (self._stats, self.sign)
-        if not isinstance(options.policy, str):
-            return ExternalPolicy(*common, options.policy, names)
-        if options.policy == "linucb":
-            return LinUCB(*common, self._model)
-        if options.policy == "etc":
-            horizon = options.half_life or options.pulls or _ETC_HORIZON
-            return policies.ExploreThenCommit(*common, horizon, not options.half_life)
-        if options.policy == "egreedy":
-            return policies.EpsilonGreedy(*common)
-        return policies.UCB(*common) if options.policy == "ucb" else policies.Thompson(*common)
+    def _make_policy(self, names: list[str]) -> Policy:
+        options = self._options
+        context = Context(self._stats, self.sign, self._model, options.pulls, options.half_life)
+        if isinstance(options.policy, str):
+            return POLICIES[options.policy](context)
+        return ExternalPolicy(context, options.policy, names)
 
     def _on_offer(self, candidates: Ints) -> Ints:
         if not self._options.offer:

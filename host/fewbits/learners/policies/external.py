@@ -8,8 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from fewbits.errors import UsageError
-from fewbits.learners.policies import Policy
-from fewbits.stats.arm_stats import ArmStats
+from fewbits.learners.policies.base import Context, Policy
 from fewbits.stats.arrays import Flags, Ints
 
 
@@ -19,8 +18,8 @@ class ExternalPolicy(Policy):
     Its `pull(names)` returns a name; its `update(name, reward)` gets higher rewards for better.
     """
 
-    def __init__(self, stats: ArmStats, sign: int, policy: Any, names: list[str]) -> None:
-        super().__init__(stats, sign)
+    def __init__(self, context: Context, policy: Any, names: list[str]) -> None:
+        super().__init__(context)
         self._policy = policy
         self._names = names
 
