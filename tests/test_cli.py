@@ -132,7 +132,7 @@ def test_what_a_sensor_prints_stays_out_of_the_json(data):
         ("best --demo --sigma 0", "--sigma"),
         ("best --demo --range 2 1", "--range"),
         ("best --demo --arms ch99", "ch99"),
-        ("best --demo --arms ,", "--arms"),
+        ("best --demo --arms ,", "no arm named"),
         ("best --demo --method icq", "--sigma"),
         ("best --demo --method fedsel --sigma 1", "--range"),
         ("best --demo --alpha 3", "--alpha"),

@@ -103,7 +103,7 @@ def test_a_detector_notices_a_slow_drift(slope, moved):
 def test_asking_changes_nothing(policy, monkeypatch):
     def play():
         with fewbits.emulate(Gaussian(MEANS), paced=False) as board:
-            features = [[mean] for mean in MEANS]
+            features = [[mean] for mean in MEANS] if policy == "linucb" else None
             return fewbits.run(board, pulls=300, policy=policy, features=features, seed=3).arms
 
     def ask_twice(self, budget):

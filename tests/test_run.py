@@ -133,7 +133,7 @@ def test_a_centre_changes_the_bits_and_never_the_decoded_values():
             sigma=1,
             lockstep=True,
             centre=centre,
-            features=FEATURES,
+            features=FEATURES if centre == "linear" else None,
         )
         for centre in ("arm", "global", "linear")
     }
@@ -302,7 +302,12 @@ def test_an_outside_policy_must_choose_a_name_on_offer():
 
 @pytest.mark.parametrize("policy", POLICIES)
 def test_one_arm_and_fewer_pulls_than_arms(policy):
-    alone, _ = run(FastGaussian([5.0]), pulls=1000, policy=policy, features=[[1]])
+    alone, _ = run(
+        FastGaussian([5.0]),
+        pulls=1000,
+        policy=policy,
+        features=[[1]] if policy == "linucb" else None,
+    )
     assert (alone.best, alone.pulls, alone.regret) == ("arm0", 1000, 0)
     assert alone.arms[0].low < 5 < alone.arms[0].high
     short, _ = run(FastGaussian(MEANS), pulls=3, policy=policy)
@@ -401,7 +406,11 @@ def test_a_half_life_follows_a_best_arm_that_changes(sigma):
 @pytest.mark.parametrize("lockstep", [False, True])
 @pytest.mark.parametrize("policy", POLICIES)
 def test_every_policy_recovers_from_a_swap_with_a_half_life(policy, lockstep):
-    keywords = {"policy": policy, "lockstep": lockstep, "features": [[0], [1]]}
+    keywords = {
+        "policy": policy,
+        "lockstep": lockstep,
+        "features": [[0], [1]] if policy == "linucb" else None,
+    }
     _, rounds = run(Rotating([2.0, 0.0], 300), pulls=600, half_life=40, **keywords)
     chosen = [arm for round in choices(rounds) for arm, pulls in round for _ in range(pulls)]
     assert np.mean(chosen[150:300]) < 0.35 < 0.65 < np.mean(chosen[450:])

@@ -204,12 +204,14 @@ class Sample:
 
     faults: what is wrong with a sensor's `mean`.
     interrupted: Ctrl-C ended it, so arms or readings are missing.
+    notes: what a reader should also know, in sentences.
     """
 
     unit: str
     arms: list[ArmSample]
     faults: list[str]
     interrupted: bool
+    notes: list[str]
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

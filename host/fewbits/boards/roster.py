@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from fewbits.boards.arm_names import split_names
 from fewbits.boards.session import Session
 from fewbits.emulation.emulator import Emulator
 from fewbits.errors import UsageError, require
@@ -41,6 +42,12 @@ class Member(NamedTuple):
     def identity(self) -> Identity:
         greeting = self.session.greeting
         return Identity(greeting.board_id, greeting.sensor_hash, self.name)
+
+    def has_sensor(self, fingerprint: int) -> bool:
+        """Whether its sensor is the one for which a journal has this fingerprint."""
+        if self.emulator:
+            return fingerprint in self.emulator.fingerprints
+        return fingerprint == self.identity().sensor
 
 
 class Roster:
@@ -94,6 +101,10 @@ class Roster:
                 raise UsageError(f"There is no arm named {str(name)!r}. The arms are: {known}.")
         return sorted({places[str(name)] for name in names})
 
+    def choose(self, given: Sequence[object] | None) -> list[int]:
+        """As `find`, for --arms, where one text may list several names."""
+        return self.find(None if given is None else list(split_names(given, self.arms)))
+
     def locate(self, arm: int) -> tuple[list[Member], int]:
         """The boards that can read an arm, and the arm's number on them."""
         home, number = self._homes[arm]
@@ -113,7 +124,7 @@ class Roster:
         for wanted in earlier:
             same_board = [each for each in unmatched if each.identity().id == wanted.id]
             require(same_board, _ANOTHER_BOARD)
-            same_sensor = [each for each in same_board if each.identity().sensor == wanted.sensor]
+            same_sensor = [each for each in same_board if each.has_sensor(wanted.sensor)]
             require(same_sensor, ANOTHER_SENSOR)
             # Emulated boards all have one id, so only their names tell them apart.
             same_name = [each for each in same_sensor if each.name == wanted.name]

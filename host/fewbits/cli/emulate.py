@@ -14,6 +14,7 @@ from fewbits.emulation.emulator import Emulator
 from fewbits.errors import require
 from fewbits.experiment.options import new_seed
 from fewbits.experiment.source import EMULATOR, Source
+from fewbits.output.wording import plain
 from fewbits_shared.limits import MAX_FRAME
 
 
@@ -36,9 +37,11 @@ def _ready(port: str) -> None:
 def _execute(options: dict[str, Any], interactive: bool) -> common.Answer:
     from fewbits.emulation import serve
 
-    source = Source(**flags.take_source_options(options))
+    source = flags.take_source(options)
     require(source.emulated, "Say what to serve: --demo, --replay FILE or --sensor FILE.py.")
     sensor = source.make_sensor(options.get("seed", new_seed()))
+    for note in sensor.notes if source.replay else ():
+        print(plain(note), file=sys.stderr)
     # Served anew, a recording starts over. As another board, it cannot feed a run twice.
     board_id = secrets.randbits(30) if source.replay and not source.loop else 0
     emulator = Emulator(sensor, options.get("max_frame", MAX_FRAME), False, board_id)

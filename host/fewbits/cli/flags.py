@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import inspect
 
 from fewbits.errors import flag
+from fewbits.experiment import unused
 from fewbits.experiment.declaring import Option, options_of
 from fewbits.experiment.source import Source
 
@@ -54,9 +55,16 @@ def source_options(section: str) -> list[str]:
     return [name for name, each in options_of(Source).items() if each.extras.section == section]
 
 
-def take_source_options(given: dict[str, Any]) -> dict[str, Any]:
-    """Remove from the given flags those that describe the source, and return them."""
-    return {name: given.pop(name) for name in options_of(Source) if name in given}
+def take_source(given: dict[str, Any], stored: Source | None = None) -> Source:
+    """Remove from the given flags those that describe the source, or change a `stored` one."""
+    names = list(given)
+    changes = {name: given.pop(name) for name in options_of(Source) if name in given}
+    source = (stored or Source()).changed(changes)
+    idle = unused.in_source(source, names)
+    if stored and stored.pool:  # what is left of a pool may be one board
+        idle.pop("pool", None)
+    unused.refuse(idle)
+    return source
 
 
 def heading(parser: argparse.ArgumentParser, title: str) -> argparse._ActionsContainer:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import shlex
 import time
 from collections.abc import Callable
 from functools import partial
@@ -18,6 +17,7 @@ from fewbits.experiment.journal.reader import JournalReader
 from fewbits.experiment.options import BestOptions, Options, RunOptions
 from fewbits.experiment.source import Source
 from fewbits.output.terminal import Screen
+from fewbits.output.wording import for_shell
 from fewbits.results import Result, StopReason
 
 _NEEDED_TO_RESUME = {
@@ -57,7 +57,7 @@ def register_resume(parser: argparse.ArgumentParser) -> None:
 
 
 def _learn(call: Callable[..., Result], options: dict[str, Any], interactive: bool) -> Answer:
-    source = Source(**flags.take_source_options(options))
+    source = flags.take_source(options)
     seed = options["seed"] = Options(seed=options.get("seed")).run_seed  # the source needs it too
     with report.Exports(options, source, options.get("codec")) as files:
         if not source.emulated:
@@ -76,7 +76,7 @@ def _features(options: dict[str, Any], source: Source, board: Board) -> Any:
     """Read here, so that --decimal and --header-line also hold for this file."""
     from fewbits.tables import read_features
 
-    names = [board.arms[arm] for arm in fleet_of(board).roster.find(options.get("arms"))]
+    names = [board.arms[arm] for arm in fleet_of(board).roster.choose(options.get("arms"))]
     return read_features(
         options["features"], names, decimal=source.decimal, header_line=source.header_line
     )
@@ -84,7 +84,7 @@ def _features(options: dict[str, Any], source: Source, board: Board) -> Any:
 
 def _resume(options: dict[str, Any], interactive: bool) -> Answer:
     header = JournalReader(options["journal"]).header
-    source = (header.source or Source()).changed(flags.take_source_options(options))
+    source = flags.take_source(options, header.source)
     with report.Exports(options, source, header.options.get("codec")) as files:
         with live.progress(interactive) as progress:
             result = api.resume(board=source, progress=progress, **options)
@@ -95,7 +95,7 @@ def _answer(result: Result, exports: report.Exports, interactive: bool) -> Answe
     result = exports.write(result)
     footer = report.mentions(exports.files)
     if result.journal and result.reason in _NEEDED_TO_RESUME:
-        command = f"fewbits resume {shlex.quote(result.journal)}{_NEEDED_TO_RESUME[result.reason]}"
+        command = f"fewbits resume {for_shell(result.journal)}{_NEEDED_TO_RESUME[result.reason]}"
         footer.append(f"To go on: {command}")
     elif result.journal:
         footer.append(f"Journal: {result.journal}")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import shlex
 import shutil
 import sys
 import tempfile
@@ -13,12 +12,15 @@ from typing import Any
 
 from fewbits.cli import common
 from fewbits.errors import FewbitsError, UsageError
+from fewbits.experiment import unused
+from fewbits.experiment.journal.reader import JournalReader
 from fewbits.experiment.source import Source
 from fewbits.output import report as reporting
 from fewbits.output.kinds import wording_of
 from fewbits.output.terminal import Screen, text
-from fewbits.output.wording import plain
+from fewbits.output.wording import for_shell, plain
 from fewbits.results import Result, StopReason
+from fewbits_shared.codecs import NAMES
 
 _LABELS = {"report": "Report", "csv": "Group means"}
 
@@ -45,6 +47,8 @@ def mentions(files: dict[str, str]) -> list[str]:
 def _execute(options: dict[str, Any], interactive: bool) -> common.Answer:
     if not options.keys() & _LABELS:
         options["report"] = str(reporting.page_beside(options["journal"]))
+    if "codec" in options and JournalReader(options["journal"]).header.options["codec"] in NAMES:
+        unused.refuse({"codec": "on a run with a built-in codec"})
     result = reporting.report(**options)
     files = {kind: options[kind] for kind in _LABELS if kind in options}
     lines = [
@@ -94,7 +98,7 @@ class Exports:
         except (Exception, KeyboardInterrupt) as error:
             cause = str(error) if isinstance(error, FewbitsError) else f"{error!r}."
             flags = [word for kind in self.files for word in (f"--{kind}", "FILE")]
-            again = shlex.join(["fewbits", "report", result.journal, *flags])
+            again = for_shell("fewbits", "report", result.journal, *flags)
             print(plain(f"fewbits: {cause} The run is kept. Try: {again}"), file=sys.stderr)
             self.files, self.failed, self._scratch = {}, True, None
         if result.reason == StopReason.JOURNAL_FAILED:

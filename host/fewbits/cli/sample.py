@@ -7,6 +7,7 @@ from typing import Any
 
 from fewbits.cli import common, flags, live
 from fewbits.errors import ExitCode
+from fewbits.experiment import unused
 from fewbits.experiment.options import Options, new_seed
 from fewbits.experiment.sampling import sample
 from fewbits.experiment.source import Source
@@ -28,7 +29,9 @@ def register_sample(parser: argparse.ArgumentParser) -> None:
 
 
 def _execute(options: dict[str, Any], interactive: bool) -> common.Answer:
-    source = Source(**flags.take_source_options(options))
+    source = flags.take_source(options)
+    if "seed" in options and not source.emulated:
+        unused.refuse({"seed": "on a real board"})
     with live.progress(interactive), source.open(options.pop("seed", new_seed())) as board:
         found = sample(board, **options)
     screen = Screen.of_stdout(interactive)
@@ -83,4 +86,4 @@ def _remarks(found: Sample) -> list[str]:
     remarks = [f"{listed(names)}: {error}" for error, names in by_error.items()]
     if stuck := [arm.name for arm in found.arms if arm.spread == 0]:
         remarks.append(f"The readings of {listed(stuck)} did not vary.")
-    return remarks + found.faults
+    return remarks + found.faults + found.notes

@@ -21,6 +21,7 @@ from fewbits.comparing.trial import Trials, try_all
 from fewbits.comparing.workers import own_random_state, try_problems
 from fewbits.emulation.emulator import Radio
 from fewbits.errors import flag, require
+from fewbits.experiment import unused
 from fewbits.experiment.source import Source
 
 _WHOLE_NUMBER_LIMITS = {
@@ -156,6 +157,7 @@ def _study(
         f"Name one thing to compare on: --replay FILE, --sensor FILE.py, --demo or one of {names}.",
     )
     source = Source(replay=None if replay is None else str(replay), **layout)
+    unused.refuse(unused.in_source(source, layout))
     if preset is not None:
         require(preset in presets.PRESETS, f"There is no preset {preset!r}. Try one of {names}.")
         study = presets.PRESETS[preset]

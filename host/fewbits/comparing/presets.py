@@ -179,7 +179,7 @@ PRESETS = {study.name: study for study in _STUDIES}
 
 
 def for_recording(readings: Mapping[str, Any], loop: bool, goal: Goal, given: Keywords) -> Study:
-    Replay(readings)  # refuses what is no recording
+    skipped = Replay(readings).notes  # this also refuses what is no recording
     columns = {str(arm): np.asarray(column, float) for arm, column in readings.items()}
     loop = loop or goal == "run"  # regrets compare only over the same number of pulls
     family = partial(problems.of_recording, columns, loop)
@@ -190,8 +190,9 @@ def for_recording(readings: Mapping[str, Any], loop: bool, goal: Goal, given: Ke
         "All runs draw on the one recording, each from its own start, and its means count as the "
         "true ones. The intervals say nothing of another day's readings."
     )
+    notes = (note, *skipped)
     span = _span(every[np.isfinite(every)], 0)
-    return replace(_for_user("replay", about, goal, family, span, given), notes=(note,))
+    return replace(_for_user("replay", about, goal, family, span, given), notes=notes)
 
 
 def for_sensor(make: Callable[[int], Any], about: str, goal: Goal, given: Keywords) -> Study:

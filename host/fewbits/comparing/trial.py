@@ -16,6 +16,8 @@ from fewbits.boards.roster import Roster
 from fewbits.comparing.problems import Problem, Simulated, Span
 from fewbits.comparing.study import BOUND, BYTE, CALLS, Study
 from fewbits.errors import BoardError, FewbitsError, UsageError
+from fewbits.experiment import unused
+from fewbits.experiment.commands import COMMANDS
 from fewbits.results import Outcome, Readings, StopReason, Verdict
 from fewbits.stats.arrays import Floats
 from fewbits_shared.codecs import NAMES
@@ -150,6 +152,10 @@ def _try_method(study: Study, name: str, problem: Problem, keywords: dict[str, A
         keywords.setdefault("features", problem.features)
     if "policy" in keywords:  # one of the user's own must not learn from problem to problem
         keywords["policy"] = copy.deepcopy(keywords["policy"])
+    # What is given for all methods goes only to those that have a use for it.
+    options = COMMANDS[study.goal].options_type(**keywords)
+    for idle in unused.in_run(options).keys() - study.methods[name].keys():
+        del keywords[idle]
     with emulate(sensor, paced=False) as board:
         if name == BYTE and study.goal == "best":
             board = Board(StreamingFleet(fleet_of(board).roster, study.span))

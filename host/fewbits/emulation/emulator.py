@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, cast
 
+from fewbits.emulation.first_readings import FirstReadings
 from fewbits.emulation.loading import load_module
 from fewbits.emulation.sensor_files import bytes_fingerprint, file_fingerprint, read_bytes
 from fewbits.errors import UsageError, require
@@ -65,6 +66,9 @@ class Emulator:
             raise UsageError(f"This is no usable sensor. {error.cause} Rename one.") from None
         except (TypeError, ValueError) as error:
             raise UsageError(f"This is no usable sensor: {error}. See docs/sensors.md.") from None
+        # A sensor with `skip` is moved past the readings that a resumed run has had.
+        can_skip = hasattr(sensor, "skip")
+        self.first_readings = None if can_skip else FirstReadings(self.agent._sensor)
 
     @property
     def working(self) -> bool:

@@ -13,11 +13,17 @@ from fewbits.emulation.sensor_files import find_module, is_reserved
 from fewbits.errors import UsageError
 
 
-def load_module(path: str | Path) -> ModuleType:
-    """Import a user's file, which may import its neighbours."""
+def python_file(path: str | Path) -> Path:
+    """The absolute path of a user's file, which must be there."""
     path = Path(path).absolute()
     if not (path.suffix == ".py" and path.is_file()):
         raise UsageError(f"There is no Python file {path}. Check the name.")
+    return path
+
+
+def load_module(path: str | Path) -> ModuleType:
+    """Import a user's file, which may import its neighbours."""
+    path = python_file(path)
     try:
         return _Neighbourhood(path).load(path.stem, path)
     except (Exception, SystemExit) as error:

@@ -26,6 +26,8 @@ class Replay:
         if not isinstance(readings, Mapping):
             raise UsageError('A recording maps names to readings, as in {"a": [1, 2], "b": [3]}.')
         self.arms = list(readings)
+        self.unit: str = getattr(readings, "unit", "")  # as `read_recording` found them
+        self.notes: list[str] = getattr(readings, "notes", [])
         try:
             columns = [np.ascontiguousarray(column, float) for column in readings.values()]
         except (TypeError, ValueError):

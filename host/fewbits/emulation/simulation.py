@@ -27,6 +27,10 @@ class Simulation:
             return None
         return [known[id(sensors[0])][number] for sensors, number in self._homes]
 
+    def notes(self) -> list[str]:
+        """What was skipped or counted when the recordings were read."""
+        return [note for each in self._sensors if isinstance(each, Replay) for note in each.notes]
+
     def supply(self) -> float:
         """The pulls that can be shared evenly among the arms before a recording runs out."""
         left = [

@@ -64,7 +64,11 @@ class Options(Declared):
         opposite=("--maximize", False, "higher is better"),
     )
     arms: Annotated[Sequence[str], Meta(min_length=1)] | None = option(
-        None, "NAME", "only these arms", takes="a list of at least one name"
+        None,
+        "NAME",
+        "only these arms",
+        takes="a list of at least one name",
+        parser={"action": "extend"},
     )
     sigma: Annotated[float, Meta(ge=_TINY, le=MAX_READING)] | None = option(
         None, "X", "a reading's standard deviation, if you know it"

@@ -30,7 +30,7 @@ def sample(board: Board, *, count: int = 10, arms: Sequence[str] | None = None) 
     require(isinstance(count, int) and 1 <= count <= _MOST, f"--count must be from 1 to {_MOST:,}.")
     fleet = fleet_of(board)
     roster = fleet.roster
-    chosen = roster.find(arms)
+    chosen = roster.choose(arms)
     found: list[_Arm] = []
     faults: dict[str, str] = {}  # by board
     finished = False
@@ -52,7 +52,8 @@ def sample(board: Board, *, count: int = 10, arms: Sequence[str] | None = None) 
         fleet.rest(hurry=not finished)
         fleet.end()
     summaries = [each.summary() for each in found]
-    return Sample(roster.unit, summaries, [*filter(None, faults.values())], not finished)
+    notes = fleet.simulation(chosen).notes()
+    return Sample(roster.unit, summaries, [*filter(None, faults.values())], not finished, notes)
 
 
 def _measure(fleet: Fleet, settings: Settings, order: Order) -> tuple[Readings, Groups]:

@@ -58,11 +58,20 @@ class Source(Declared):
     )
     loop: bool = option(False, "", "take the recording as the whole population", section=EMULATOR)
     arm_column: Any = option(
-        None, "COLUMN", "the recording's arm column, by name or number", section=EMULATOR
+        None,
+        "COLUMN",
+        "the recording's arm column, by name or number; or several, one for each setting",
+        section=EMULATOR,
+        parser={"action": "extend", "nargs": "+"},
     )
     reward_column: Any = option(None, "COLUMN", "its reward column", section=EMULATOR)
     columns: list[Any] | None = option(
-        None, "COLUMN", "or a column for each arm", section=EMULATOR, takes="a list of columns"
+        None,
+        "COLUMN",
+        "or a column for each arm; 7-135 is a range",
+        section=EMULATOR,
+        parser={"action": "extend"},
+        takes="a list of columns",
     )
     decimal: str | None = option(
         None,
@@ -96,8 +105,12 @@ class Source(Declared):
 
     def changed(self, given: Mapping[str, Any]) -> "Source":
         """With these options. If they name a source, it takes the place of this one's."""
-        no_source = {"port": None, "demo": False, "replay": None, "sensor": None}
-        return replace(self, **({**no_source, **given} if given.keys() & no_source else given))
+        unset: dict[str, Any] = {}
+        if given.keys() & {"port", "demo", "replay", "sensor"}:
+            unset |= {"port": None, "demo": False, "replay": None, "sensor": None}
+        if unset and "replay" not in given:
+            unset |= {"loop": False, "arm_column": None, "reward_column": None, "columns": None}
+        return replace(self, **{**unset, **given})
 
     def recording(self) -> Mapping[str, Any]:
         from fewbits.tables import read_recording

@@ -12,6 +12,7 @@ from fewbits.boards.board import Board, fleet_of
 from fewbits.boards.fleet import Fleet
 from fewbits.boards.roster import ANOTHER_SENSOR
 from fewbits.errors import UsageError, flag, require
+from fewbits.experiment import same_sensor, unused
 from fewbits.experiment.commands.base import Command, ItsOptions, ItsResult
 from fewbits.experiment.declaring import OWN_OBJECT, options_of
 from fewbits.experiment.journal.reader import JournalReader
@@ -25,8 +26,9 @@ from fewbits.experiment.source import Source
 def start(
     kind: type[Command[ItsOptions, ItsResult]], fleet: Fleet, options: ItsOptions
 ) -> ItsResult:
+    unused.refuse(unused.in_run(options))
     roster = fleet.roster
-    chosen = roster.find(options.arms)
+    chosen = roster.choose(options.arms)
     names = [roster.arms[arm] for arm in chosen]
     if options.arms is not None:
         options.arms = names
@@ -35,6 +37,7 @@ def start(
     kind.complete(options, fleet, names)
     command = kind(options, names, roster.unit)
     command.check(fleet)
+    command.state.source_notes = fleet.simulation(chosen).notes()
     journal = None
     if options.journal is not None:
         header = Header(
@@ -46,8 +49,11 @@ def start(
             positions=fleet.simulation(chosen).positions(),
             source=Source(**fleet.source) if fleet.source else None,
             options=options.to_journal(),
+            notes=command.state.source_notes,
+            codec_hash=same_sensor.codec_fingerprint(options.codec),
         )
         journal = JournalWriter.create(options.journal, header)
+        journal.listeners = [each.first_readings for each in roster.emulators]
         command.state.journal = os.fspath(options.journal)
     return Loop(command, fleet, chosen, journal).run()
 
@@ -57,13 +63,14 @@ def resume(path: PathLike, board: Board | Source | None, changes: dict[str, Any]
     reader = JournalReader(path)
     header = reader.header
     _check_changes(header, changes)
+    board = board or header.source
+    same_sensor.check_files(header, board if isinstance(board, Source) else None)
     command = reader.new_run(**changes)
     with ExitStack() as stack:
         journal = JournalWriter(path, "r+")
         stack.callback(journal.close, None)
         for _ in reader.replay(command):
             pass
-        board = board or header.source
         if board is None:
             raise UsageError("That run's board came from a program. Pass it to `fewbits.resume`.")
         if isinstance(board, Source):
@@ -74,6 +81,7 @@ def resume(path: PathLike, board: Board | Source | None, changes: dict[str, Any]
         fleet = fleet_of(board)
         command.check(fleet)
         chosen = _rejoin(fleet, header, command.state.counts.attempts)
+        same_sensor.check_fresh_readings(fleet.roster, reader.first_readings())
         journal.resume(command.options)
         return Loop(command, fleet, chosen, journal).run(boards_forgot=command.keeps_totals)
 

@@ -15,6 +15,7 @@ class RunState:
     """A learner and the counts around it. Adding a journal's rounds to a new one restores it.
 
     journal: the path of the run's journal, if it has one.
+    source_notes: what was skipped or counted when its recording was read.
     """
 
     def __init__(self, names: list[str], unit: str, learner: Learner) -> None:
@@ -25,6 +26,7 @@ class RunState:
         self.learner = learner
         self.counts = Counts(len(names))
         self.journal: str | None = None
+        self.source_notes: list[str] = []
 
     def add(self, readings: Readings) -> None:
         self.counts.add(readings)

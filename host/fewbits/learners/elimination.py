@@ -53,8 +53,12 @@ class Elimination(Judge):
         delta = self.options.delta * (_SPARE / 2**self._passes if self._passes else 1)
         return self.sigma * math.sqrt(2 * math.log(4 * len(self.mean) * pulls**2 / delta) / pulls)
 
+    def next_size(self) -> int:
+        """The readings of each live arm that the schedule asks for next."""
+        return max(1, math.ceil(self.options.alpha ** (self._round + 1)) - self.pulls)
+
     def ask(self, budget: Budget) -> Round | None:
-        size = max(1, math.ceil(self.options.alpha ** (self._round + 1)) - self.pulls)
+        size = self.next_size()
         if self.done() or size > min(budget.pulls // len(self.live), MAX_SIZE):
             return None
         settings, grids = self.coding(size)

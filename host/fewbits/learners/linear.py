@@ -8,6 +8,7 @@ import numpy as np
 
 from fewbits.errors import UsageError, require
 from fewbits.stats.arrays import Floats, Ints
+from fewbits.tables.features import MAX_FEATURES
 
 RIDGE = 1e-6  # of a pull; it only keeps the matrix invertible
 _BAD_FEATURES = "Features must be finite numbers: a row for each arm, all of one length."
@@ -19,6 +20,9 @@ def feature_rows(features: Any, arms: int) -> Floats:
     except (TypeError, ValueError):
         raise UsageError(_BAD_FEATURES) from None
     require(rows.ndim == 2 and len(rows) == arms and np.isfinite(rows).all(), _BAD_FEATURES)
+    require(
+        rows.shape[1] <= MAX_FEATURES, f"An arm takes up to {MAX_FEATURES:,} features. Keep fewer."
+    )
     return rows
 
 

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import math
+import shlex
 import struct
+import subprocess
+import sys
+from decimal import Decimal
 
 _MOST_DIGITS = 10
 _FLOAT32_DIGITS = 9  # enough to tell any two float32 values apart
@@ -61,6 +65,17 @@ def _shortest_as_float32(value: float) -> float:
         if as_float32(rounded) == exact:
             return rounded
     return exact
+
+
+def as_typed(value: float) -> str:
+    """A round number as a person would type it: 500 and 0.00002, but 1e-30."""
+    text = f"{value:.12g}"
+    return f"{Decimal(text):f}" if 1e-7 <= abs(value) < 1e12 else text.replace("e+", "e")
+
+
+def for_shell(*words: str) -> str:
+    """A command or a part of one, quoted for this system's shell."""
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
 def exponent(value: float) -> int:

@@ -19,6 +19,7 @@ from fewbits.learners.base import Judge
 from fewbits.learners.rounds import Round
 from fewbits.results import LOST, Readings, StopReason, Verdict
 from fewbits_shared.codecs import NAMES, dither
+from fewbits_shared.limits import MAX_SIZE
 
 
 def _make_learner(arms: int, options: BestOptions) -> Judge:
@@ -76,7 +77,10 @@ class Best(Command[BestOptions, Verdict]):
             raise Stop(StopReason.OUTSIDE_RANGE)
 
     def why_no_round(self, tightest_budget: StopReason) -> StopReason:
-        if tightest_budget is StopReason.MAX_PULLS and self.options.max_pulls is None:
+        learner = self._learner
+        if (isinstance(learner, elimination.Elimination) and learner.next_size() > MAX_SIZE) or (
+            tightest_budget is StopReason.MAX_PULLS and self.options.max_pulls is None
+        ):
             return StopReason.LARGEST_GROUP
         return tightest_budget
 
@@ -116,7 +120,7 @@ class Best(Command[BestOptions, Verdict]):
             tolerance=options.tolerance,
             minimize=bool(options.minimize),
             seed=options.run_seed,
-            notes=[each for each in (note, *self._notes()) if each],
+            notes=[each for each in (note, *self._notes(), *self.state.source_notes) if each],
         )
 
     def _notes(self) -> Iterator[str]:

@@ -74,7 +74,7 @@ class Run(Command[RunOptions, Outcome]):
             moved=[self.state.names[arm] for arm in moved],
             minimize=bool(self.options.minimize),
             seed=self.options.run_seed,
-            notes=[each for each in (note, *self._notes(moved)) if each],
+            notes=[each for each in (note, *self._notes(moved), *self.state.source_notes) if each],
         )
 
     def _notes(self, moved: list[int]) -> Iterator[str]:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from fewbits.emulation.first_readings import Call
 from fewbits.errors import UsageError, require
 from fewbits.experiment.commands.base import Command
 from fewbits.experiment.journal.records import FORMAT, Header, read_round
@@ -27,8 +28,10 @@ class JournalReader:
     end: the result that the run stopped with, if any, once `rounds` has been gone through.
     """
 
-    def __init__(self, path: PathLike) -> None:
+    def __init__(self, path: PathLike, reword: Callable[[str], str] = str) -> None:
+        """`reword` changes the text of each line before it is read."""
         self.path = Path(path)
+        self._reword = reword
         self.end: dict[str, Any] | None = None
         self._header_line, first = next(self._records(), (1, None))
         self._line = self._header_line
@@ -53,7 +56,7 @@ class JournalReader:
                 for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
                     if containing in line and not line.isspace():
                         try:
-                            record = json.loads(line)
+                            record = json.loads(self._reword(line))
                         except (ValueError, RecursionError):
                             record = None
                         yield number, record if isinstance(record, dict) else None
@@ -81,12 +84,27 @@ class JournalReader:
                     raise self._damaged(number) from None
                 yield readings
 
+    def first_readings(self) -> dict[int, list[Call]]:
+        """What each emulated sensor gave when the run began, by its board's position."""
+        found: dict[int, list[Call]] = {}
+        for number, record in self._records(containing='"first_readings"'):
+            try:
+                part = (record or {}).get("first_readings", {})
+                for board, calls in msgspec.convert(
+                    part, dict[int, list[Call]], str_keys=True
+                ).items():
+                    found.setdefault(board, []).extend(calls)
+            except NONSENSE:
+                raise self._damaged(number) from None
+        return found
+
     def new_run(self, **changes: Any) -> Command[Any, Any]:
         """The journal's run before its first round, with `changes` to its options."""
         header = self.header
         options = header.kind.options_type.from_journal(header.options, **changes)
         command = header.kind(options, header.arms, header.unit)
         command.state.journal = str(self.path)
+        command.state.source_notes = header.notes
         return command
 
     def replay(self, command: Command[Any, Any]) -> Iterator[Readings]:

@@ -1,6 +1,6 @@
 """The lines of a journal, to and from JSON's types. msgspec checks what is read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, TypeAlias
 
 import msgspec
@@ -23,6 +23,8 @@ class Header:
     """A journal's first line: what was run, on which boards, with which options.
 
     positions: where each arm began in a recording, unless all began at its start.
+    notes: what was skipped or counted when the recording was read.
+    codec_hash: the fingerprint of a codec in a file, or 0. Journals of 0.1.0 have none.
     """
 
     command: str
@@ -33,6 +35,8 @@ class Header:
     positions: list[Whole] | None = None
     source: Source | None
     options: dict[str, Any]
+    notes: list[str] = field(default_factory=list)
+    codec_hash: int | None = None
 
     def __post_init__(self) -> None:
         if self.command not in COMMANDS or len(self.positions or self.arms) != len(self.arms):

@@ -6,16 +6,18 @@ import io
 import json
 import math
 import os
-import shlex
 import sys
+from collections import Counter
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+from fewbits.emulation.first_readings import FirstReadings
 from fewbits.errors import UsageError
 from fewbits.experiment.journal.records import Header, header_record, round_record
 from fewbits.experiment.options import Options
 from fewbits.link import clock
+from fewbits.output.wording import for_shell
 from fewbits.results import Readings, Result
 
 _SYNC_EVERY = 1.0  # seconds; the operating system has every line at once, the disk this much later
@@ -27,12 +29,14 @@ class JournalWriter:
     def __init__(self, path: str | os.PathLike[str], mode: str) -> None:
         self.path = Path(path)
         self._synced = -math.inf
+        self.listeners: list[FirstReadings | None] = []  # of each emulated board
+        self._calls_written: Counter[int] = Counter()
         try:
             self._file = io.FileIO(path, mode)
         except FileExistsError:
             raise UsageError(
                 f"{path} exists, and a journal is never overwritten. Choose another name, or "
-                f"continue that run with `fewbits resume {shlex.quote(str(path))}`."
+                f"continue that run with `fewbits resume {for_shell(str(path))}`."
             ) from None
         except OSError as error:
             raise self._unwritable(error) from None
@@ -61,7 +65,12 @@ class JournalWriter:
             raise self._unwritable(error) from None
 
     def append(self, readings: Readings) -> None:
-        self._write(round_record(readings))
+        record = round_record(readings)
+        for board, listener in enumerate(self.listeners):
+            if listener and (calls := listener.calls[self._calls_written[board] :]):
+                record.setdefault("first_readings", {})[board] = calls
+                self._calls_written[board] += len(calls)
+        self._write(record)
 
     def close(self, result: Result | None) -> None:
         with suppress(OSError), closing(self._file):  # every round is in the file already

@@ -101,7 +101,19 @@ class ResultWording(ABC, Generic[ResultT]):
 
     def figure(self, value: float | None) -> str:
         """A mean or a margin, as precise as the two leading arms were measured."""
+        if self._resolution is None:
+            return self._without_margin(value)
         return figure(value, self._resolution, like=self.ranked[0].mean)
+
+    def _without_margin(self, value: float | None) -> str:
+        """Four digits, or as many more as it takes to tell the two leading arms apart."""
+        exact = figure(value)
+        if not value:
+            return exact
+        means = [arm.mean for arm in self.ranked[:2] if arm.mean is not None]
+        gap = max(means) - min(means) if means else 0.0
+        rounded = figure(value, min(abs(value) / 100, gap or math.inf))
+        return min(exact, rounded, key=len)
 
     def _rank(self, arm: Arm) -> tuple[bool, int, float]:
         """A sort key, which is lower for a better arm."""

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fewbits.output.kinds.base import ResultWording
-from fewbits.output.wording import counted, exponent, listed
+from fewbits.output.wording import as_typed, counted, exponent, listed
 from fewbits.results import Arm, Verdict
 
 
@@ -43,7 +43,7 @@ class VerdictWording(ResultWording[Verdict]):
         verdict = self.result
         if verdict.within:
             slack = min(_just_above(verdict.within), verdict.tolerance)
-            distance = self._with_unit(f"{slack:g}")
+            distance = self._with_unit(as_typed(slack))
             claim = f"is within {distance} of the {self.extreme} mean, at {mean}"
         else:
             claim = f"has the {self.extreme} mean, {mean}"
@@ -61,7 +61,9 @@ class VerdictWording(ResultWording[Verdict]):
         still_in = [arm.name for arm in self.ranked if arm.state == "in"]
         sentences = [f"Still in: {listed(still_in)}."]
         if verdict.within is not None:
-            sentences.append(f"--tolerance {_just_above(verdict.within):.2g} would settle it.")
+            sentences.append(
+                f"--tolerance {as_typed(_just_above(verdict.within))} would settle it."
+            )
         elif not self._some_arm_not_judged():
             sentences.append(
                 "The readings are too few, or drift too much, to say what --tolerance would do."

@@ -11,6 +11,7 @@ from fewbits.experiment.journal.reader import NONSENSE, JournalReader
 from fewbits.experiment.options import PathLike
 from fewbits.output.report import group_means, history, page
 from fewbits.output.report.destinations import check_outputs, replacing
+from fewbits.output.report.private_names import without_addresses
 from fewbits.results import Outcome, Verdict
 
 __all__ = ["check_outputs", "page_beside", "report"]
@@ -44,8 +45,10 @@ def report(
             with replacing(csv) as file:
                 group_means.write(reader, file)
         if report is not None:
+            shown = without_addresses(reader)
+            shown_past = past if shown is reader else history.read(shown, codec)
             with replacing(report) as file:
-                file.write(page.render(reader.header, past))
+                file.write(page.render(shown.header, shown_past))
     except FewbitsError:
         raise
     except NONSENSE as error:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -14,6 +13,7 @@ from fewbits.errors import flag
 from fewbits.experiment.declaring import OWN_OBJECT, options_of
 from fewbits.experiment.journal.records import Header
 from fewbits.experiment.source import Source
+from fewbits.output.wording import for_shell
 
 _FOLDER = re.compile(r".*[/\\]", re.DOTALL)  # of any system, as a journal may come from another
 
@@ -37,7 +37,7 @@ def command(header: Header) -> str:
     if header.kind.real_board_seconds and not source.emulated:
         options.setdefault("max_seconds", float("inf"))
     pairs = {**_source_options(source), **options}.items()
-    return shlex.join(["fewbits", header.command, *(w for p in pairs for w in _words(*p))])
+    return for_shell("fewbits", header.command, *(w for p in pairs for w in _words(*p)))
 
 
 def _source_options(source: Source) -> dict[str, Any]:
