@@ -6,12 +6,12 @@ import sys
 from dataclasses import replace
 
 import pytest
-from support import FastGaussian
 
 import fewbits
 from fewbits.cli import main
 from fewbits.output.kinds import wording_of
 from fewbits.output.wording import as_typed, for_shell
+from support import FastGaussian
 
 
 @pytest.fixture
