@@ -30,6 +30,8 @@ class Gaussian:
 
 
 class FastGaussian(Gaussian):
+    trust_mean = True
+
     def mean(self, arm, n):
         return self.means[arm] + self.sigma / math.sqrt(n) * self.rngs[arm].standard_normal()
 

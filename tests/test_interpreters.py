@@ -19,7 +19,7 @@ class Sensor:
     def read(self, arm):
         state = self.states[arm] = self.states[arm] * 16807 % 2147483647
         if arm == 3 and state % 7 == 0:
-            raise ValueError("no answer")
+            return None
         if arm == 0 and state % 50 == 0:
             return -1e9
         return [state % 9, 6 + state % 64 / 16, 2 + state % 3, state % 5, 1][arm]

@@ -308,7 +308,7 @@ def test_long_frames_on_a_slow_radio_get_their_turn(world):
     remote = Remote(world, Rig(world, MEANS), *Radio.pair(0.01, 0.02))
     found = fewbits.sample(fewbits.connect(remote), count=100)
     assert [len(arm.readings) for arm in found.arms] == [100] * 4
-    assert remote.sensor.reads == 400 + 2  # and one group, to try `mean`
+    assert remote.sensor.reads == 400
 
 
 def test_time_on_air_matches_the_published_formula():

@@ -19,6 +19,11 @@ from support import ROOT
 
 PAGE = (ROOT / "docs/protocol.md").read_text(encoding="utf-8")
 LAST, MORE, NOTE = 0x81, 0x82, 0x83
+READ = """def read(arm):
+    if arm == 2:
+        raise OSError(5)
+    return next(readings[arm])
+"""
 
 
 def block(name):
@@ -66,13 +71,10 @@ def test_codecs():
 
 
 def test_the_firmware_answers_as_the_page_says():
-    def read(arm):
-        if arm == 2:
-            raise OSError(5)
-        return next(readings[arm])
-
     readings = [itertools.cycle(row) for row in ([-71, -68, -74, -67], [-80, -83, -77, -82])]
-    sensor = SimpleNamespace(arms=["ch11", "ch12", "dead"], unit="dBm", read=read)
+    names = {"readings": readings}
+    exec(compile(READ, "radio.py", "exec"), names)
+    sensor = SimpleNamespace(arms=["ch11", "ch12", "dead"], unit="dBm", read=names["read"])
     down, up = [], []
     link = SimpleNamespace(read=lambda: down.pop() if down else None, write=up.append)
     agent = Agent(sensor, link, 7, 99, 32)
@@ -108,6 +110,7 @@ def test_the_frames_follow_the_page_and_the_host_reads_the_stated_means():
         elif (verb := source.number()) < request.REST:
             if verb == request.SET_AND_MEASURE:
                 settings = Settings.read(source)
+                assert source.number() == 0  # the pause
                 if source.take(1):
                     key = source.take(30)
             orders, codec = request.read_orders(source, settings, 3), CODECS[settings.codec]

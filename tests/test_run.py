@@ -41,6 +41,8 @@ def decoded(rounds, arm):
 class Table:
     """A row of readings for each arm."""
 
+    trust_mean = True
+
     def __init__(self, rows, means=None):
         self.rows = np.asarray(rows, float)
         self.arms = [f"arm{i}" for i in range(len(rows))]

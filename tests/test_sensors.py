@@ -92,7 +92,9 @@ def boom(_):
         (lambda _: -math.inf, "-inf"),
         (lambda _: None, "None"),
         (lambda _: 101, "outside 0 to 100"),
-        (lambda _: "7", "TypeError"),
+        (lambda _: "7V", "read returned '7V', which is not a number"),
+        (lambda _: (7, 40), "read returned (7, 40), which is not a number"),
+        (lambda _: len(7), "TypeError: object of type 'int' has no len() (<lambda>, test_sens"),
     ],
 )
 def test_failed_readings_are_counted_never_averaged_and_reported(bad, text):
@@ -125,7 +127,7 @@ def test_an_arm_that_keeps_failing_is_given_up_and_the_verdict_stays_open(where)
 
 def test_a_sensor_may_average_by_itself():
     asked = []
-    averaging = sensor(boom, mean=lambda arm, n: asked.append(n) or arm)
+    averaging = sensor(boom, mean=lambda arm, n: asked.append(n) or arm, trust_mean=True)
     verdict = fewbits.best_arm(fewbits.emulate(averaging), sigma=20, seed=1)
     assert (verdict.best, sum(asked)) == ("b", verdict.pulls)
 
@@ -222,4 +224,5 @@ def test_sample_gives_raw_readings_and_failures():
     )
     good, bad = found.arms
     assert (good.readings, good.mean, good.failed) == ([0, 1, 2, 3, 4], 2, 0)
-    assert (bad.readings, bad.mean, bad.error) == ([], None, "OSError: bus stuck")
+    assert (bad.readings, bad.mean) == ([], None)
+    assert bad.error.startswith("OSError: bus stuck (<lambda>, test_sensors.py line ")

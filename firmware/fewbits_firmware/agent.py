@@ -5,18 +5,29 @@ from fewbits_firmware.clock import since, ticks_ms
 from fewbits_firmware.measurement import Measurement
 from fewbits_firmware.responder import HELLO, REQUEST, Responder
 from fewbits_shared.bits import Malformed, Reader, Writer
-from fewbits_shared.codecs import CODECS
+from fewbits_shared.codecs import NAMES, load
 from fewbits_shared.compat import const
 from fewbits_shared.dither_stream import KEY_MASK
 from fewbits_shared.greeting import Greeting
 from fewbits_shared.grids import Settings
 from fewbits_shared.limits import MAX_FRAME
-from fewbits_shared.reply import CLEAN, REFUSED, TROUBLED, Encoder, Tally, write_status
-from fewbits_shared.request import HOLD, KEY_BITS, REST, SET_AND_MEASURE, read_orders
+from fewbits_shared.reply import CLEAN, MAX_COUNT, REFUSED, TROUBLED, Encoder, Tally, write_status
+from fewbits_shared.request import (
+    HOLD,
+    KEY_BITS,
+    REST,
+    SET_AND_MEASURE,
+    TRIAL_READINGS,
+    TRY_PAUSE,
+    Order,
+    read_orders,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Protocol
+
+    from fewbits_shared.codecs import Codec
 
     class Link(Protocol):
         """A stream of bytes to the host, whose `read` never waits."""
@@ -26,11 +37,13 @@ if TYPE_CHECKING:
 
 
 _IDLE_MS = const(20)
-_MOST_REPORTED = const(1 << 27)
 
 
 class Agent:
     """Serves one sensor over one link. Call `poll` often, and `rest` when you stop."""
+
+    codecs: "tuple[Codec, ...]" = ()  # in place of the built-in ones; the emulator sets these
+    _codec: "Codec"
 
     def __init__(
         self,
@@ -39,32 +52,26 @@ class Agent:
         board_id: int = 0,
         sensor_hash: int = 0,
         max_frame: int = MAX_FRAME,
-        fault: str = "",
     ) -> None:
         self.link = link
-        self._sensor = checked = CheckedSensor(sensor)
-        self._greeting = Greeting(
-            board_id,
-            sensor_hash,
-            max_frame,
-            checked.rest_after_ms or 0,
-            checked.minimize,
-            checked.unit,
-            fault,
-            () if fault else checked.arms,
-        )
-        self.codecs = CODECS
+        self.greeting = Greeting(board_id, sensor_hash, max_frame)
         self._responder = Responder(max_frame)
         self._settings = Settings()
-        self._key = 0
+        self._key = self._pause_ms = 0
         self._totals: dict[int, tuple[float | None, float, int]] = {}  # ref, sum, readings
         self._measurement: Measurement | None = None
+        self._is_trial = False  # the measurement only tries a pause
         self._last_told = ""  # the last failure that the host was told of
         self._backwards = False  # the next measurement begins with its last arm
         self._held = -1  # the arm that stays selected, if any
         self._host_away = False  # the host has been silent for too long
         self.heard_at = ticks_ms()
-        checked.rest()
+        self._adopt(sensor)
+
+    def _adopt(self, sensor: "Any") -> None:
+        self._sensor = CheckedSensor(sensor)
+        self._sensor.fill_in(self.greeting)
+        self._sensor.rest()
 
     def poll(self) -> int:
         """Listen, work for some 10 ms at most, and answer. Return the milliseconds to spare."""
@@ -72,17 +79,11 @@ class Agent:
         responder, sensor, spare = self._responder, self._sensor, _IDLE_MS
         patience = sensor.rest_after_ms
         if patience and sensor.active and self._held < 0 and since(self.heard_at) > patience:
-            self._host_away, self.heard_at = (
-                True,
-                ticks_ms(),
-            )  # if it fails, try again as long after
+            self._host_away = True
+            self.heard_at = ticks_ms()  # if resting fails, try again as long after
             sensor.rest()
         if self._measurement and not self._host_away and not responder.host_waits:
-            spare = self._measurement.work()
-            if spare < 0:
-                self._report(self._measurement)
-            if not 0 <= spare < _IDLE_MS:
-                spare = _IDLE_MS
+            spare = self._work(self._measurement)
         if responder.host_waits:
             self._send_frame()
             # Fill the hole that the calls above left in the heap. MicroPython would reuse it for
@@ -90,6 +91,23 @@ class Agent:
             _ = [spare]
             return 0 if self._measurement else spare
         return spare
+
+    def _work(self, measurement: Measurement) -> int:
+        try:
+            spare = measurement.work()
+            if spare >= 0:
+                return min(spare, _IDLE_MS)
+            if self._is_trial:
+                self._acknowledge(TROUBLED if measurement.error else CLEAN)
+            else:
+                self._report(measurement)
+        except KeyboardInterrupt:
+            print("fewbits: interrupted at arm", self._sensor.arm)  # for a host to name it
+            raise
+        except Exception as error:
+            self._acknowledge(REFUSED, describe(error))
+        self._measurement = None
+        return _IDLE_MS
 
     def rest(self) -> None:
         """Make the hardware safe."""
@@ -109,10 +127,7 @@ class Agent:
                 continue
             self.heard_at, self._host_away = ticks_ms(), False
             if event == HELLO:
-                self._measurement, self._last_told = None, ""
-                if self._held < 0:
-                    self._sensor.rest()
-                responder.answer(self._greeting.pack())
+                self._greet()
             elif event == REQUEST:
                 self._measurement = None
                 try:
@@ -120,14 +135,21 @@ class Agent:
                 except Exception as error:
                     self._acknowledge(REFUSED, describe(error))
 
+    def _greet(self) -> None:
+        self._measurement, self._last_told = None, ""
+        greeting = self.greeting
+        greeting.held = self._held if self._held >= 0 else None
+        greeting.rest_failure = self._sensor.rest() if self._held < 0 else ""
+        self._responder.answer(greeting.pack())
+
     def _send_frame(self) -> None:
         responder, sensor = self._responder, self._sensor
         responder.host_waits = False
         frame = responder.frame
         if not frame and self._measurement:
             progress = Writer()
-            progress.number(min(self._measurement.attempts(), _MOST_REPORTED))
-            progress.number(min(since(self._measurement.began), _MOST_REPORTED))
+            progress.number(min(self._measurement.attempts(), MAX_COUNT))
+            progress.number(min(since(self._measurement.began), MAX_COUNT))
             frame = responder.busy(progress.finish())
         shares_radio = sensor.rest_after_ms == 0
         if shares_radio:
@@ -142,8 +164,9 @@ class Agent:
 
     def _run_request(self, source: Reader) -> None:
         sensor = self._sensor
-        verb = source.below(HOLD + 1)
+        verb = source.below(TRY_PAUSE + 1)
         self._held = -1
+        self._is_trial = verb == TRY_PAUSE
         if verb == REST:
             failure = sensor.rest()
             self._acknowledge(TROUBLED if failure else CLEAN, failure)
@@ -152,6 +175,10 @@ class Agent:
             sensor.select(arm)
             self._held = arm
             self._acknowledge(CLEAN)
+        elif verb == TRY_PAUSE:
+            tally = Tally(Order(source.below(len(sensor.arms)), TRIAL_READINGS, 1))
+            self._measurement = Measurement(sensor, [tally], False, source.below(MAX_COUNT))
+            self._measurement.most_failures = 1
         else:
             if verb == SET_AND_MEASURE:
                 self._configure(source)
@@ -160,17 +187,20 @@ class Agent:
             if self._settings.running:
                 for tally in tallies:
                     tally.ref = self._totals.get(tally.order.arm, (None,))[0]
-            self._measurement = Measurement(sensor, tallies, self._backwards)
+            self._measurement = Measurement(sensor, tallies, self._backwards, self._pause_ms)
             self._backwards = not self._backwards
 
     def _configure(self, source: Reader) -> None:
         settings = Settings.read(source)
-        if settings.codec >= len(self.codecs):
+        if settings.codec >= len(self.codecs or NAMES):
             raise Malformed("no such codec")
+        self._codec = self.codecs[settings.codec] if self.codecs else load(settings.codec)
         self._settings = settings
+        self._pause_ms = source.below(MAX_COUNT)
         if source.take(1):
             self._key, self._totals, self._last_told = source.take(KEY_BITS), {}, ""
             self._backwards = False
+            self.greeting.stalled = ""
 
     def _acknowledge(self, status: int, text: str = "") -> None:
         out = Writer()
@@ -178,18 +208,15 @@ class Agent:
         self._responder.answer(out.finish())
 
     def _report(self, measurement: Measurement) -> None:
-        self._measurement = None
-        settings = self._settings
-        new_error = measurement.error if measurement.error != self._last_told else ""
-        self._last_told = measurement.error or self._last_told
-        try:
-            if settings.running:
-                self._accumulate(measurement.tallies)
-            encoder = Encoder(settings, self.codecs[settings.codec], self._key)
-            self._responder.answer(encoder.write(measurement.tallies, new_error))
-        except Exception as error:
-            self._acknowledge(REFUSED, describe(error))
-        for tally in measurement.tallies:
+        tallies, settings = measurement.tallies, self._settings
+        error = describe(measurement.error) if measurement.error else ""
+        new_error = error if error != self._last_told else ""
+        self._last_told = error or self._last_told
+        if settings.running:
+            self._accumulate(tallies)
+        encoder = Encoder(settings, self._codec, self._key)
+        self._responder.answer(encoder.write(tallies, new_error, self._sensor.missing is not None))
+        for tally in tallies:
             self._key = (self._key + tally.order.count) & KEY_MASK
 
     def _accumulate(self, tallies: "list[Tally]") -> None:

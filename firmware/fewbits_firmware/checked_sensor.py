@@ -10,12 +10,21 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from fewbits_firmware.averaging import Averager
+    from fewbits_shared.greeting import Greeting
+
 _SMALL = const(0x3FFFFFFF)
 _DAY_MS = const(86_400_000)
 
 
-def describe(error: Exception) -> str:
-    return "%s: %s" % (type(error).__name__, error)
+class BadSensor(ValueError):
+    """The sensor gave something unusable. The message says what, and needs no traceback."""
+
+
+def describe(error: BaseException) -> str:
+    from fewbits_firmware import failures
+
+    return failures.describe(error)
 
 
 def _require(holds: object, rule: str) -> None:
@@ -39,15 +48,25 @@ class CheckedSensor:
         self.arms: Any = getattr(sensor, "arms", None)
         self.read: Any = getattr(sensor, "read", None)
         self.mean: Any = getattr(sensor, "mean", None)
+        self.averager: Averager | None = None
+        if self.mean:
+            from fewbits_firmware import averaging
+
+            trusted = getattr(sensor, "trust_mean", hasattr(sensor, "skip"))
+            self.averager = averaging.Averager(self, trusted)
         self.unit = str(getattr(sensor, "unit", None) or "")
         self.minimize = bool(getattr(sensor, "minimize", False))
         self.settle_ms = _milliseconds(sensor, "settle_ms", 0)
+        self.pause_ms = _milliseconds(sensor, "pause_ms", 0)
+        self.read_at: int | None = None  # when the last call of `read` or `mean` ended
         self._select = getattr(sensor, "select", None)
         self._rest = getattr(sensor, "rest", None)
         # None where there is nothing to make safe.
         self.rest_after_ms = _milliseconds(sensor, "rest_after_ms", 5000) if self._rest else None
-        self._missing: float | None = getattr(sensor, "missing", None)
-        low, high = getattr(sensor, "limits", None) or (-MAX_READING, MAX_READING)
+        self.missing: float | None = getattr(sensor, "missing", None)
+        limits = getattr(sensor, "limits", None)
+        self._has_limits = bool(limits)
+        low, high = limits or (-MAX_READING, MAX_READING)
         self._limits = max(low, -MAX_READING), min(high, MAX_READING)
         # Readings between these need no closer look. Small integers compare fastest.
         self.low, self.high = max(low, -_SMALL), min(high, _SMALL)
@@ -59,6 +78,7 @@ class CheckedSensor:
 
     def _check(self) -> None:
         _require(callable(self.read), "needs a function `read(arm)`")
+        _require(not self.mean or callable(self.mean), "needs `mean` to be a function: rename it")
         _require(
             self.arms is not None and not isinstance(self.arms, (str, set, dict)),
             "needs `arms`, a list of names or numbers",
@@ -73,19 +93,33 @@ class CheckedSensor:
         )
         _require(self._limits[0] <= self._limits[1], "needs `limits` as (low, high)")
         _require(
-            self._missing is None
-            or (isinstance(self._missing, (int, float)) and abs(self._missing) <= MAX_READING),
+            self.missing is None
+            or (isinstance(self.missing, (int, float)) and abs(self.missing) <= MAX_READING),
             "needs `missing` to be a finite number",
         )
 
-    def score(self, reading: "float | None") -> float:
-        """The score of a reading. Raises if the reading failed."""
+    def fill_in(self, greeting: "Greeting") -> None:
+        greeting.arms, greeting.unit, greeting.minimize = self.arms, self.unit, self.minimize
+        greeting.has_select = bool(self._select)
+        greeting.has_mean = bool(self.mean)
+        greeting.has_rest = bool(self._rest)
+        greeting.rest_after_ms = self.rest_after_ms or 0
+        greeting.limits = self._limits if self._has_limits else None
+        greeting.missing = self.missing
+
+    def score(self, reading: "float | None", source: str = "read") -> float:
+        """The score of what `source` returned. Raises if that is a failed reading."""
         if reading is None:
-            if self._missing is None:
-                raise ValueError("the reading is None, and the sensor has no `missing` score")
-            return self._missing
-        if not self._limits[0] <= reading <= self._limits[1]:
-            raise ValueError("the reading %s is outside %s to %s" % ((reading,) + self._limits))
+            if self.missing is None:
+                raise BadSensor("the reading is None, and the sensor has no `missing` score")
+            return self.missing
+        try:
+            inside = self._limits[0] <= reading <= self._limits[1]
+        except TypeError:
+            shown = repr(reading)[:60]
+            raise BadSensor("%s returned %s, which is not a number" % (source, shown)) from None
+        if not inside:
+            raise BadSensor("the reading %s is outside %s to %s" % ((reading,) + self._limits))
         return reading
 
     def select(self, arm: int) -> int:
@@ -112,7 +146,8 @@ class CheckedSensor:
             try:
                 self._rest()
             except Exception as error:
-                print("rest() failed:", describe(error))
-                return describe(error)
+                failure = describe(error)
+                print("rest() failed:", failure)
+                return failure
         self.active = False
         return ""

@@ -5,14 +5,15 @@ all alike. Readings are summed as deviations from a reference, a block at a time
 loses nothing, and integer readings stay small integers that allocate nothing.
 """
 
-from fewbits_firmware.checked_sensor import CheckedSensor, describe
+from fewbits_firmware.checked_sensor import CheckedSensor
 from fewbits_firmware.clock import since, ticks_ms
 from fewbits_shared.compat import const, micropython
 from fewbits_shared.limits import MAX_FAILURES
-from fewbits_shared.reply import GIVEN_UP, RUN_OUT, Tally
+from fewbits_shared.reply import GIVEN_UP, MAX_COUNT, RUN_OUT, Tally
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from typing import Any
 
 _SLICE_MS = const(10)
@@ -32,27 +33,21 @@ def _choose_reference(tally: Tally, reading: float) -> float:
     return tally.ref
 
 
-def _average(sensor: CheckedSensor, tally: Tally, count: int) -> None:
-    """Take `count` readings of one group at once, through the sensor's `mean`."""
-    mean = float(sensor.score(sensor.mean(tally.order.arm, count)))
-    if tally.ref is None:
-        tally.ref = mean
-    tally.carry += (mean - tally.ref) * count
-    tally.good += count
-    tally.streak = 0
-    group, within = divmod(tally.good, tally.order.size)
-    if not within:
-        tally.sums[group - 1], tally.carry = tally.carry, 0
-
-
 class Measurement:
     """Fills the tallies of one request, a slice of time at each call of `work`."""
 
-    error = ""  # the last failure
+    error: "Exception | None" = None  # the last failure
+    most_failures = MAX_FAILURES  # in a row
+    _check: "Iterator[int] | None" = None  # of the sensor's `mean`, until it is done
+    _check_arm = 0
+    _last_reading: "Any" = 0
     _visit_goal = 0  # the tally's good readings at which this visit ends; 0 between visits
     _visit_began = 0
 
-    def __init__(self, sensor: CheckedSensor, tallies: "list[Tally]", backwards: bool) -> None:
+    def __init__(
+        self, sensor: CheckedSensor, tallies: "list[Tally]", backwards: bool, pause_ms: int
+    ) -> None:
+        """`pause_ms`: the least time from the end of one reading to the start of the next."""
         self.tallies = tallies
         self.began = ticks_ms()
         self._sensor = sensor
@@ -60,41 +55,74 @@ class Measurement:
         if not backwards:
             self._lap.reverse()
         self._next_lap: list[Tally] = []
+        self._pause_ms = max(pause_ms, sensor.pause_ms)
+        averager = sensor.averager
+        if averager and not averager.trusted and any(tally.order.size > 1 for tally in tallies):
+            self._check = averager.check(tallies[0].order.arm, tallies[-1].order.arm)
+            self._check_arm = next(self._check)
 
     def attempts(self) -> int:
         return sum(tally.good + tally.failed for tally in self.tallies)
 
     def work(self) -> int:
         """Read for one slice. Return the milliseconds to spare before the next, or -1 if done."""
-        sensor, began = self._sensor, ticks_ms()
+        sensor, pause_ms, began = self._sensor, self._pause_ms, ticks_ms()
+        if pause_ms and sensor.read_at is not None:
+            wait = pause_ms + 1 - since(sensor.read_at)
+            if wait > 0:
+                return wait
         while True:
-            tally = self._lap[-1]
-            tried = 1
+            wait = self._check_mean(self._check) if self._check else self._visit(began)
+            if wait:
+                return wait
+            if pause_ms or not self._lap or (ticks_ms() - began) & _WRAP > _SLICE_MS:
+                sensor.read_at = ticks_ms()
+                return 0 if self._lap else -1
+
+    def _check_mean(self, check: "Iterator[int]") -> int:
+        """Take one reading for the check. Return the milliseconds to wait, if it is too soon."""
+        try:
+            wait = self._sensor.select(self._check_arm)
+        except Exception:  # the visits will meet this failure too, and count it
+            self._check = None
+            return 0
+        if not wait:
             try:
-                wait = sensor.select(tally.order.arm)
-                if wait:
-                    return wait
-                if not self._visit_goal:
-                    self._visit_goal, self._visit_began = self._visit_end(tally), began
-                if sensor.mean and tally.order.size > 1:
-                    tried = self._visit_goal - tally.good
-                    _average(sensor, tally, tried)
-                else:
-                    self._read(self._visit_goal - tally.good, began)
-            except EOFError:
-                tally.state = RUN_OUT
-            except Exception as error:
-                self.error = describe(error)
-                tally.failed = min(tally.failed + tried, 1 << 27)
-                tally.streak += 1
-                if tally.streak == MAX_FAILURES:
-                    tally.state = GIVEN_UP
-            if tally.state or (self._visit_goal and tally.good == self._visit_goal):
-                self._end_visit(tally)
-            if not self._lap:
-                return -1
-            if (ticks_ms() - began) & _WRAP > _SLICE_MS:
-                return 0
+                self._check_arm = next(check)
+            except StopIteration:
+                self._check = None
+        return wait
+
+    def _visit(self, began: int) -> int:
+        """Go on with the current visit. Return the milliseconds to wait, if it is too soon."""
+        sensor, tally, tried = self._sensor, self._lap[-1], 1
+        try:
+            wait = sensor.select(tally.order.arm)
+            if wait:
+                return wait
+            if not self._visit_goal:
+                self._visit_goal, self._visit_began = self._visit_end(tally), began
+            wanted = self._visit_goal - tally.good
+            if sensor.averager and tally.order.size > 1:
+                tried = min(wanted, sensor.averager.most)
+                sensor.averager.add(tally, tried)
+            else:
+                try:
+                    self._read(1 if self._pause_ms else wanted, began)
+                except TypeError:
+                    sensor.score(self._last_reading)  # a plainer error, if that is no number
+                    raise
+        except EOFError:
+            tally.state = RUN_OUT
+        except Exception as error:
+            self.error = error
+            tally.failed = min(tally.failed + tried, MAX_COUNT)
+            tally.streak += 1
+            if tally.streak == self.most_failures:
+                tally.state = GIVEN_UP
+        if tally.state or (self._visit_goal and tally.good == self._visit_goal):
+            self._end_visit(tally)
+        return 0
 
     @micropython.viper
     def _read(self, count: int, began: int) -> int:
@@ -115,10 +143,19 @@ class Measurement:
         fresh = ref is none
         block = zero
         done = 0
+        missing = 0
+        # A look at the clock costs a fifth of a quick reading. Where hardware must be rested in
+        # time, it follows every reading; otherwise every 16th, and the first few.
+        between_looks = 0 if sensor.rest_after_ms else 15
+        x: Any = low
         try:
             while done < count:
                 x = read(arm)
-                if x is none or not (x >= low and x <= high):
+                if x is none:
+                    x = sensor.score(x)
+                    missing += 1
+                    between_looks = 0  # it may have waited for a timeout
+                elif not (x >= low and x <= high):
                     x = sensor.score(x)
                 if fresh:
                     ref = _choose_reference(tally, x)
@@ -134,10 +171,13 @@ class Measurement:
                     block = zero
                     group += 1
                     left = size
-                due = done & 15 == 0 or done & (done - 1) == 0  # often at first, for slow sensors
+                due = done & between_looks == 0 or done & (done - 1) == 0
                 if due and (int(ticks_ms()) - began) & _WRAP > _SLICE_MS:
                     break
         finally:
+            self._last_reading = x
+            if missing:
+                tally.missing = int(tally.missing) + missing
             if done:
                 tally.carry += block
                 tally.good = good + done

@@ -23,7 +23,7 @@ class Responder:
         self.host_waits = False  # for `frame`, or for a note that the board is busy
         self.frame = b""  # the answer to the current number; empty while the board is busy
         self._max_frame = max_frame
-        self._session = self._number = -1
+        self.session = self._number = -1
         self._parts = self._reply = b""
         self._sent = 0
 
@@ -32,23 +32,23 @@ class Responder:
         frames = self.frames
         if frames.kind == NOTE:
             return self._hello() if len(frames.payload) == 3 and frames.passes(0, DOWN) else 0
-        if self._session >= 0:
+        if self.session >= 0:
             if frames.passes(self._number + 1, DOWN):
                 return self._advance()
             if frames.passes(self._number, DOWN):
                 self.host_waits = True
                 return HEARD
         # With no session, or one that a late hello has opened, tell the host to greet again.
-        if self._number == self._session:
+        if self._number == self.session:
             receipt = check(frames.payload + frames.check, frames.kind, 0, DOWN)
             self.frame, self.host_waits = seal(receipt, NOTE, 0, UP), True
         return 0
 
     def _hello(self) -> int:
         session = int.from_bytes(self.frames.payload, "little")
-        if session == self._session and self._number != session:  # a late copy of the hello
+        if session == self.session and self._number != session:  # a late copy of the hello
             return 0
-        self._session = self._number = session
+        self.session = self._number = session
         self._parts = b""
         return HELLO
 

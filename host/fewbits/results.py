@@ -41,7 +41,10 @@ LOST = 3  # the arm's board no longer answers; the other states come from the bo
 
 @dataclass(slots=True)
 class Groups:
-    """One arm's share of a round: the means of groups of `size` readings, coded with `step`."""
+    """One arm's share of a round: the means of groups of `size` readings, coded with `step`.
+
+    missing: how many of the good readings were None, and got the sensor's `missing` score.
+    """
 
     arm: int
     size: int
@@ -50,6 +53,7 @@ class Groups:
     good: int = 0
     failed: int = 0
     state: int = WORKING
+    missing: int = 0
 
     @property
     def dropped_out(self) -> bool:

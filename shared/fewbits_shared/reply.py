@@ -4,7 +4,7 @@ from array import array
 from math import frexp
 
 from fewbits_shared.bits import Malformed, Reader, Writer, float32
-from fewbits_shared.codecs import floating
+from fewbits_shared.codecs import FLOAT
 from fewbits_shared.compat import const, host_only, micropython, ptr16, ptr32
 from fewbits_shared.dither_stream import TICKS, draws
 from fewbits_shared.grids import SMALLEST_STEP, Grid, Settings, gap
@@ -24,7 +24,8 @@ WORKING = const(0)
 GIVEN_UP = const(1)
 RUN_OUT = const(2)
 
-MAX_TEXT = const(80)
+MAX_TEXT = const(160)
+MAX_COUNT = const(1 << 27)  # counts of readings are capped here
 _REACH = const(1 << 28)  # ticks
 
 
@@ -32,13 +33,14 @@ class Tally:
     """The board's account of one order. The mean of group i is ref + sums[i] / weight.
 
     ref: a number near the readings. Sums of deviations from it keep their precision in float32.
+    missing: the good readings that were None, and got the sensor's `missing` score.
     streak: the failures since the last good reading.
     """
 
     # Defaults on the class: a board is slow to fill an object.
     ref: "float | None" = None
     carry: float = 0  # the sum so far of the unfinished group
-    good = failed = streak = 0
+    good = failed = missing = streak = 0
     state = WORKING
 
     def __init__(self, order: Order) -> None:
@@ -55,7 +57,7 @@ class Values:
         self.means: list[float] = []
         self.step = 0.0
         self.good = good
-        self.failed = 0
+        self.failed = self.missing = 0
         self.state = WORKING
 
 
@@ -99,7 +101,7 @@ class Encoder:
         self._key = key
         self._out = Writer()
 
-    def write(self, tallies: "list[Tally]", error: str) -> bytes:
+    def write(self, tallies: "list[Tally]", error: str, scores_missing: bool = False) -> bytes:
         out = self._out
         status = CLEAN
         for tally in tallies:
@@ -112,6 +114,9 @@ class Encoder:
                 out.number(tally.state)
                 if tally.state:
                     out.put(tally.good, 30)
+        if scores_missing:
+            for tally in tallies:
+                out.number(min(tally.missing, MAX_COUNT))
         clipped = index = 0
         for tally in tallies:
             groups = tally.good // tally.order.size
@@ -135,9 +140,9 @@ class Encoder:
         scale = TICKS / settings.step(grid.rung)
         gain = scale / tally.weight
         bias = gap(ref, grid.origin) * scale - settings.steps(grid) * TICKS
-        if self._codec is floating:
+        if self._settings.codec == FLOAT:
             for i in range(groups):
-                self._out.extend(floating.encode(tally.sums[i] * gain + bias, 0, 0))
+                self._out.real((tally.sums[i] * gain + bias) / TICKS)
             return 0
         if not -_REACH < bias < _REACH:
             return self._encode(groups, 0, 1000, 0)  # a gain that puts every value out of reach
@@ -227,6 +232,7 @@ def read_values(
     settings: Settings,
     codec: "Codec",
     key: int,
+    scores_missing: bool = False,
 ) -> "tuple[list[Values], int, int]":
     """What follows the status. Also returns the payload bits, and how many values were clipped."""
     found = [Values(order.count * order.size) for order in orders]
@@ -236,6 +242,9 @@ def read_values(
             values.state = source.below(RUN_OUT + 1)
             if values.state:
                 values.good = min(source.take(30), values.good)
+    if scores_missing:
+        for values in found:
+            values.missing = source.below(values.good + 1)
     start, scale, chosen, constant = source.at, settings, None, 0.0
     decode, bits = codec.decode, settings.bits
     for order, values in zip(orders, found):

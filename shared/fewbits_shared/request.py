@@ -1,4 +1,4 @@
-"""What the host asks of a board. A request opens with one of the four numbers below."""
+"""What the host asks of a board. A request opens with one of the numbers below."""
 
 from fewbits_shared.bits import Malformed, Reader, Writer
 from fewbits_shared.compat import const, host_only
@@ -6,10 +6,12 @@ from fewbits_shared.grids import Grid, Settings
 from fewbits_shared.limits import MAX_ORDERS, MAX_SIZE, MAX_VALUES
 
 MEASURE = const(0)  # orders
-SET_AND_MEASURE = const(1)  # settings; a flag, then a key, if a run starts; orders
+SET_AND_MEASURE = const(1)  # settings; a pause; a flag, then a key, if a run starts; orders
 REST = const(2)
 HOLD = const(3)  # an arm
+TRY_PAUSE = const(4)  # an arm; a pause
 KEY_BITS = const(30)
+TRIAL_READINGS = const(3)  # in a row, that TRY_PAUSE takes
 
 
 class Order:

@@ -23,7 +23,7 @@ gauss = random.Random(1).gauss
 def read(arm):
     return gauss(means[arm], 1)
 """
-AVERAGING = "def mean(arm, n):\n    return gauss(means[arm], n**-0.5)\n"
+AVERAGING = "trust_mean = True\ndef mean(arm, n):\n    return gauss(means[arm], n**-0.5)\n"
 
 
 def seconds(work: Callable[[], object], repeats: int = 3) -> float:

@@ -23,6 +23,8 @@ HORIZONS = (1_000, 10_000)
 class Gaussian:
     """Means from N(0, 1) and σ = 1. With a `period`, the best arm and another keep swapping."""
 
+    trust_mean = True
+
     def __init__(self, seed: int, period: int = 0, keep: bool = False) -> None:
         self._rng, self._swaps = np.random.default_rng([seed, 0]), np.random.default_rng([seed, 1])
         self.arms = list(range(ARMS))

@@ -46,3 +46,4 @@ class Radio:
 
 _radio = Radio()
 arms, unit, means, mean, read = Radio.arms, Radio.unit, Radio.means, _radio.mean, _radio.read
+trust_mean = True

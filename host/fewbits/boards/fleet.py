@@ -98,10 +98,12 @@ class Fleet:
 
     def latency(self) -> float:
         """Seconds for an exchange with no readings, and for any silence that must follow it."""
-        sessions = self.roster.sessions
+        return self._latency(self._alive())
+
+    def _latency(self, sessions: list[Session]) -> float:
         airtime = sessions[0].airtime
-        silence = 2 * len(sessions) * airtime.pause(_USUAL_FRAME) if airtime else 0.0
-        return max([session.latency for session in self._alive()]) + silence
+        silence = 2 * len(self.roster.sessions) * airtime.pause(_USUAL_FRAME) if airtime else 0.0
+        return max([session.latency for session in sessions]) + silence
 
     def traffic(self) -> Traffic:
         """Since the last run ended; the first run also pays for the greeting."""
@@ -201,12 +203,13 @@ class Fleet:
 
         Returns a warning if a sensor's `rest()` failed.
         """
-        sessions = self._alive()
+        # A board that was given up for its sensor's fault can still hear.
+        sessions = [s for s in self.roster.sessions if s not in self._lost or s.answers]
         self._release(sessions, hurry)
         return " ".join(
-            f"The hardware on {each.name} may not be safe: rest() failed with {each.complaint}."
+            f"The hardware on {each.name} may not be safe: rest() failed with {each.rest_failure}."
             for each in sessions
-            if each.complaint
+            if each.rest_failure
         )
 
     def _release(self, sessions: list[Session], hurry: bool = False) -> None:
@@ -214,7 +217,7 @@ class Fleet:
         deadline = clock.now() + _HURRIED_SECONDS
         if sessions and not hurry:
             may_send = max(clock.now(), sessions[0].clear_at)
-            deadline = may_send + _PARTING_SECONDS + 4 * self.latency()
+            deadline = may_send + _PARTING_SECONDS + 4 * self._latency(sessions)
         with suppress(clock.Overdue):
             clock.gather(tasks, lambda: clock.now() > deadline)
 

@@ -40,4 +40,5 @@ def merge(order: Order, shares: list[Groups]) -> Groups:
         sum(share.good for share in shares),
         sum(share.failed for share in shares),
         max(share.state for share in shares),
+        sum(share.missing for share in shares),
     )

@@ -73,6 +73,20 @@ class Roster:
                 self.arms.append(f"{prefix}{arm}")
                 self._homes.append((member, number))
 
+    @property
+    def limits(self) -> tuple[float, float] | None:
+        """The span of good readings, if every sensor declares one. Either end may be infinite."""
+        declared = [each.greeting.limits for each in self.sessions if each.greeting.limits]
+        if len(declared) < len(self.sessions):
+            return None
+        return min(low for low, _ in declared), max(high for _, high in declared)
+
+    @property
+    def missing(self) -> float | None:
+        """The score of a missing reading, if every sensor declares the same one."""
+        scores = {session.greeting.missing for session in self.sessions}
+        return scores.pop() if len(scores) == 1 else None
+
     def _check_alike(self) -> None:
         first, *others = self.sessions
         for other in others:

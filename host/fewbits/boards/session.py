@@ -5,14 +5,18 @@ from __future__ import annotations
 import math
 import random
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from fewbits.errors import BoardError
+from fewbits.boards import stall
+from fewbits.boards.recovery import Recovery
+from fewbits.errors import BoardError, LinkError
 from fewbits.link import clock
 from fewbits.link.airtime import Airtime
 from fewbits.link.clock import Task
 from fewbits.link.greeting import read_greeting
-from fewbits.link.reliable import ReliableLink, Restarted
+from fewbits.link.ports import Port
+from fewbits.link.reliable import ReliableLink, Restarted, TooSlow
 from fewbits.results import GIVEN_UP, Groups, Readings, Traffic
 from fewbits_shared import request
 from fewbits_shared.bits import Malformed, Reader, Writer
@@ -20,15 +24,15 @@ from fewbits_shared.codecs import CODECS
 from fewbits_shared.dither_stream import KEY_MASK
 from fewbits_shared.greeting import Greeting
 from fewbits_shared.grids import Settings
-from fewbits_shared.limits import MAX_ORDERS, MAX_READING, MAX_VALUES
-from fewbits_shared.reply import REFUSED, read_status, read_values
+from fewbits_shared.limits import MAX_FAILURES, MAX_ORDERS, MAX_READING, MAX_VALUES
+from fewbits_shared.reply import CLEAN, REFUSED, read_status, read_values
 from fewbits_shared.request import Order
 
 if TYPE_CHECKING:
     from fewbits_shared.codecs import Codec
 
 _MOST_RESTARTS = 8  # during one request
-_OUTAGE_PAUSES = (0, 0.05, 0.25, 1.0, 3.0)  # seconds, before each try of a failing arm
+_OUTAGE_PAUSES = (0.05, 0.25, 1.0, 3.0)  # seconds, before each further try of a failing arm
 _BOOT_SECONDS = 5.0  # opening a port may reset its board
 
 
@@ -49,6 +53,10 @@ def split(orders: list[Order]) -> Iterator[list[Order]]:
             yield [Order(o.arm, count, o.size, o.grid) for o, count in shares if count]
 
 
+class SensorError(BoardError):
+    """A sensor cannot go on, though its board and the link work."""
+
+
 class Session:
     """The host's dealings with one board: it greets the board, and has it measure, hold and rest.
 
@@ -67,8 +75,11 @@ class Session:
         self._settings: Settings | None = None  # the ones that the board has
         self._key = 0
         self._needs_totals = False  # the run counts on running totals that the board keeps
-        self._proven_arms: set[int] = set()  # the arms that have given a reading
-        self.complaint = ""  # what went wrong in the last command
+        self._recovery = Recovery(self.paced)
+        self._last_failure = ""  # of a reading
+        self.held: int | None = None  # the arm that stays selected, if any
+        self.in_use = False  # the sensor has been used since it last rested or held an arm
+        self.rest_failure = ""  # why the last `rest()` failed
 
     @property
     def pace(self) -> float:
@@ -100,6 +111,16 @@ class Session:
         """The time from which the limit on airtime allows another frame."""
         return self.link.wire.clear_at
 
+    @property
+    def answers(self) -> bool:
+        """Whether the last exchange with the board came to its end."""
+        return self.link.in_step
+
+    @property
+    def found_pause(self) -> float:
+        """The seconds between readings that the sensor was found to need; 0 for none."""
+        return self._recovery.pause_ms / 1000
+
     def traffic(self) -> Traffic:
         """What has crossed the link since it was opened."""
         return self.link.wire.traffic()
@@ -114,6 +135,7 @@ class Session:
         self._forget_run()
         self._key = key & KEY_MASK
         self._needs_totals = False
+        self._recovery.begin_run()
 
     def greet(self) -> Task[None]:
         """Open a session, and see that board and sensor are the same as before."""
@@ -122,11 +144,17 @@ class Session:
 
     def rest(self) -> Task[None]:
         """Have the sensor rest. A greeting does that too, and also cancels unfinished work."""
-        return self.command(request.REST) if self.link.in_step else self.greet()
+        if not self.link.in_step:
+            yield from self.greet()
+            if self.held is None:
+                return
+        _, self.rest_failure = yield from self._command(request.REST)
+        self.in_use = False
 
     def hold(self, arm: int) -> Task[None]:
         """Have the sensor select an arm, and keep it until a reset or the next run."""
-        return self.command(request.HOLD, arm)
+        yield from self._command(request.HOLD, arm)
+        self.held, self.in_use, self.rest_failure = arm, False, ""
 
     def _in_session(self, attempt: Callable[[], Iterable[bool]]) -> Task[None]:
         """Run an exchange, greeting the board first whenever it needs that."""
@@ -142,7 +170,20 @@ class Session:
                 raise BoardError(
                     f"{self.name} sent a reply that makes no sense: {error}. Run `fewbits flash`."
                 ) from None
+            except LinkError:
+                yield from self._raise_if_stuck()
+                raise
         raise BoardError(f"{self.name} keeps restarting. Check its power supply and its sensor.")
+
+    def _raise_if_stuck(self) -> Task[None]:
+        """A board that falls silent at work, while its port stays, may be stuck in its sensor."""
+        port = self.link.wire.stream
+        if not (self.in_use and isinstance(port, Port)) or port.trouble:
+            return
+        if place := (yield from stall.interrupt(port, self.greeting.arms)):
+            with suppress(LinkError, Restarted, Malformed):  # to learn whether it has rested
+                yield from self._open_session()
+            raise SensorError(stall.explain(self.name, place))
 
     def _open_session(self) -> Task[None]:
         self._forget_run()
@@ -157,6 +198,7 @@ class Session:
                 f"{self.name} is now another board, or has another sensor. Put the first one back."
             )
         self.greeting, self._identity = greeting, identity
+        self.held, self.rest_failure, self.in_use = greeting.held, greeting.rest_failure, False
         self.link.in_step = True
         self.link.max_frame = greeting.max_frame
         self.link.timing.heartbeat = 0.8 * greeting.rest_after_ms / 1000 or math.inf
@@ -166,18 +208,23 @@ class Session:
         self._board_knows_run = False
         self._settings = None
 
-    def command(self, *numbers: int) -> Task[None]:
-        """Send a request that takes no readings."""
+    def _request(self, message: bytes, pulls: int = 0, longest: float = math.inf) -> Task[bytes]:
+        self.held, self.in_use = None, True
+        return self.link.request(message, pulls, longest)
+
+    def _command(self, *numbers: int, pulls: int = 0) -> Task[tuple[int, str]]:
+        """Send a request whose reply has no values. Return its status and its text."""
+        out = Writer()
+        for number in numbers:
+            out.number(number)
+        message, answer = out.finish(), (CLEAN, "")
 
         def attempt() -> Task[None]:
-            out = Writer()
-            for number in numbers:
-                out.number(number)
-            reply = yield from self.link.request(out.finish())
-            _, _, self.complaint = self._read_status(reply)
+            nonlocal answer
+            answer = self._read_status((yield from self._request(message, pulls)))[1:]
 
-        self.complaint = ""
-        return self._in_session(attempt)
+        yield from self._in_session(attempt)
+        return answer
 
     def measure(self, settings: Settings, orders: list[Order], longest: float) -> Task[Readings]:
         """Carry out orders. The result has one `Groups` for each, in the same order."""
@@ -187,28 +234,54 @@ class Session:
         def attempt() -> Task[None]:
             readings.forgot = self._needs_totals and not self._board_knows_run
             if part and not readings.forgot:
-                pulls = sum([order.count * order.size for order in part])
-                reply = yield from self.link.request(self.pack(settings, part), pulls, longest)
+                reply = yield from self._request(self.pack(settings, part), _pulls(part), longest)
                 self._decode(reply, settings, part, found, readings)
 
         for share in split(orders):
             part = [order for order in share if not found[order.arm].state]
             wanted = {order.arm: len(found[order.arm].means) + order.count for order in part}
-            for pause in _OUTAGE_PAUSES:
-                if pause and self.paced:
-                    yield from clock.wait(pause)
+            waits = iter(_OUTAGE_PAUSES)
+            while part:
                 yield from self._in_session(attempt)
-                # A board gives an arm up within milliseconds. One that has worked may come back.
                 part = [
                     Order(o.arm, wanted[o.arm] - len(found[o.arm].means), o.size, o.grid)
                     for o in part
-                    if found[o.arm].state == GIVEN_UP and o.arm in self._proven_arms
+                    if found[o.arm].state == GIVEN_UP
                 ]
-                if not part:
-                    break
-            else:
-                self._proven_arms -= {order.arm for order in part}
+                if part and (yield from self._find_pause(part)):
+                    if self.pace * _pulls(orders) > longest:
+                        raise TooSlow
+                    for groups in readings.groups:  # those failures were of our own making
+                        groups.failed = 0
+                elif part:
+                    part = yield from self._await_outage(part, waits)
         return readings
+
+    def _find_pause(self, failing: list[Order]) -> Task[bool]:
+        """See whether the sensor fails for being read too often, and if so give it a pause."""
+
+        def works(arm: int, pause_ms: int) -> Task[bool]:
+            trial = self._command(request.TRY_PAUSE, arm, pause_ms, pulls=request.TRIAL_READINGS)
+            return (yield from trial)[0] == CLEAN
+
+        arms = [order.arm for order in failing]
+        if not (self.paced and (yield from self._recovery.find_pause(arms, works))):
+            return False
+        self._settings = None  # the pause goes to the board with the settings
+        self.link.timing.note_pause(self.found_pause)
+        return True
+
+    def _await_outage(self, failing: list[Order], waits: Iterator[float]) -> Task[list[Order]]:
+        """Return the orders to try again. A board gives an arm up within milliseconds."""
+        may_return = self._recovery.may_return
+        hopeful = [order for order in failing if may_return(order.arm, self._last_failure)]
+        seconds = next(waits, None)
+        if seconds is None or not hopeful:
+            self._recovery.give_up([order.arm for order in hopeful])
+            return []
+        if self.paced:
+            yield from clock.wait(seconds)
+        return hopeful
 
     def pack(self, settings: Settings, orders: list[Order]) -> bytes:
         """The request for these orders, with the settings if the board does not have them."""
@@ -218,6 +291,7 @@ class Session:
         else:
             out.number(request.SET_AND_MEASURE)
             settings.write(out)
+            out.number(self._recovery.pause_ms)
             if out.flag(not self._board_knows_run):
                 out.put(self._key, request.KEY_BITS)
         request.write_orders(out, settings, orders)
@@ -228,7 +302,9 @@ class Session:
         status, text = read_status(source)
         if status == REFUSED:
             self._forget_run()
-            raise BoardError(f"{self.name} could not do as asked: {text}. Check the sensor.")
+            if text.startswith(("Malformed", "MemoryError")):
+                raise BoardError(f"{self.name} could not do as asked: {text}. Reset it.")
+            raise SensorError(f"The sensor on {self.name} is at fault: {text}.")
         return source, status, text
 
     def _decode(
@@ -241,7 +317,10 @@ class Session:
     ) -> None:
         source, status, text = self._read_status(reply)
         codec = self.codecs[settings.codec]
-        values, bits, clipped = read_values(source, status, orders, settings, codec, self._key)
+        scores_missing = self.greeting.missing is not None
+        values, bits, clipped = read_values(
+            source, status, orders, settings, codec, self._key, scores_missing
+        )
         for order, got in zip(orders, values, strict=True):
             if got.means and max(map(abs, got.means)) > 100 * MAX_READING:
                 raise Malformed("a mean is out of range")
@@ -250,13 +329,21 @@ class Session:
             groups.step = max(groups.step, got.step)
             groups.good += got.good
             groups.failed += got.failed
+            groups.missing += got.missing
             groups.state = got.state
-            if got.good:
-                self._proven_arms.add(order.arm)
+            averaged = self.greeting.has_mean and order.size > 1
+            good_calls = math.ceil(got.good / order.size) if averaged else got.good
+            final_streak = MAX_FAILURES if got.state == GIVEN_UP else 0
+            self._recovery.note(order.arm, good_calls, unbroken=got.failed == final_streak)
             self._key = (self._key + order.count) & KEY_MASK
         self._board_knows_run = True
         self._settings = settings
         self._needs_totals = settings.running
         self.link.wire.payload_bits += bits
         readings.clipped += clipped
+        self._last_failure = text or self._last_failure
         readings.error = text or readings.error
+
+
+def _pulls(orders: list[Order]) -> int:
+    return sum([order.count * order.size for order in orders])

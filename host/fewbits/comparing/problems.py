@@ -77,6 +77,8 @@ class Simulated:
     The name of this class is sent in the greeting, so it counts towards the wire bytes.
     """
 
+    trust_mean = True
+
     def __init__(self, tapes: Sequence[Tape], seed: int) -> None:
         self.arms = [str(arm) for arm in range(len(tapes))]
         self.means = [tape.mean for tape in tapes]

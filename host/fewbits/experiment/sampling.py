@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from fewbits.boards.board import Board, fleet_of
 from fewbits.boards.fleet import Fleet
+from fewbits.boards.session import SensorError, Session
 from fewbits.errors import require
 from fewbits.link import clock
 from fewbits.results import GIVEN_UP, ArmSample, Groups, Readings, Sample
@@ -32,17 +33,18 @@ def sample(board: Board, *, count: int = 10, arms: Sequence[str] | None = None) 
     roster = fleet.roster
     chosen = roster.choose(arms)
     found: list[_Arm] = []
-    faults: dict[str, str] = {}  # by board
+    averaged: dict[Session, int] = {}  # a working arm of each board that has `mean`
+    faults: list[str] = []
     finished = False
     try:
         for arm in chosen:
             fleet.begin([arm], 0)
             found.append(taken := _Arm(fleet, roster.arms[arm]))
             taken.take(count)
-            apart = len(roster.members) > 1 and not roster.pooled
-            home = taken.name.partition("/")[0] if apart else ""
-            if home not in faults and len(taken.values) == count:
-                faults[home] = _try_mean(fleet, arm)
+            home = roster.locate(arm)[0][0].session
+            if home.greeting.has_mean and len(taken.values) == count:
+                averaged[home] = arm
+        faults = [_try_mean(fleet, arm) for arm in averaged.values()]
         finished = True
     except KeyboardInterrupt:
         found = [each for each in found if each.values or each.failed]
@@ -53,7 +55,7 @@ def sample(board: Board, *, count: int = 10, arms: Sequence[str] | None = None) 
         fleet.end()
     summaries = [each.summary() for each in found]
     notes = fleet.simulation(chosen).notes()
-    return Sample(roster.unit, summaries, [*filter(None, faults.values())], not finished, notes)
+    return Sample(roster.unit, summaries, [*filter(None, faults)], not finished, notes)
 
 
 def _measure(fleet: Fleet, settings: Settings, order: Order) -> tuple[Readings, Groups]:
@@ -62,15 +64,16 @@ def _measure(fleet: Fleet, settings: Settings, order: Order) -> tuple[Readings, 
 
 
 def _try_mean(fleet: Fleet, arm: int) -> str:
-    """Ask for a group of two, which a board takes through `mean` if its sensor has one."""
+    """Ask for a group of two, which a board takes through `mean` once it has checked that."""
     roster = fleet.roster
-    if roster.emulators and not any(hasattr(each.sensor, "mean") for each in roster.emulators):
-        return ""
     fleet.begin([arm], 0)
     order = Order(0, len(roster.members) if roster.pooled else 1, 2)
-    readings, groups = _measure(fleet, Settings(_FLOAT), order)
+    try:
+        readings, groups = _measure(fleet, Settings(_FLOAT), order)
+    except SensorError as error:
+        return str(error)
     if groups.state != GIVEN_UP:
-        return ""
+        return readings.lost
     return (
         f"Single readings of {roster.arms[arm]} work, but groups fail ({readings.error}). Mend the "
         "sensor's `mean(arm, n)`, or rename `mean` if it is something else."
@@ -114,7 +117,7 @@ class _Arm:
         # Small readings are all rounded alike, or a constant would seem to vary.
         self.values += [x if abs(x) >= _LARGE else float32(x) for x in groups.means]
         self.failed += groups.failed
-        self._error = readings.lost or readings.error or self._error
+        self._error = readings.lost or (readings.error if groups.failed else "") or self._error
         return groups
 
     def summary(self) -> ArmSample:

@@ -83,6 +83,10 @@ class Timing:
         elif not pulls or (repeated and not self.pace):  # the link took this time, not the sensor
             self.latency += max(since_last - self.pace - self.latency, 0) / 2
 
+    def note_pause(self, seconds: float) -> None:
+        """From now on, the board pauses this long between readings."""
+        self.pace, self._pace_at_most = seconds, math.inf
+
     def note_progress(self, attempts: int, seconds: float) -> None:
         """Take the sensor's pace from a busy board's report."""
         if attempts and seconds >= _TRUSTED_SECONDS:

@@ -10,7 +10,7 @@ y is a whole number of ticks, 4096 to a step. u is a draw from 0 ... 4095 that b
 `bits` is the width, for codecs that have one. A word has at most 29 bits.
 """
 
-from fewbits_shared.codecs import dither, floating, icq, quban, sq
+import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,4 +30,15 @@ if TYPE_CHECKING:
 
 # A codec's position is its number on the wire.
 NAMES = ("dither", "quban", "icq", "sq", "float")
-CODECS: "tuple[Codec, ...]" = (dither, quban, icq, sq, floating)
+FLOAT = 4
+
+
+def load(number: int) -> "Codec":
+    """Import a codec. A board holds only the ones that a run has asked for."""
+    name = "floating" if number == FLOAT else NAMES[number]
+    codec: Codec = __import__("fewbits_shared.codecs." + name, None, None, ("encode",))
+    return codec
+
+
+if TYPE_CHECKING or sys.implementation.name != "micropython":
+    CODECS = tuple(load(number) for number in range(len(NAMES)))

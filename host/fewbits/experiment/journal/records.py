@@ -57,6 +57,7 @@ class GroupsRecord(msgspec.Struct, array_like=True):
     good: Whole
     failed: Whole
     state: Annotated[int, Meta(ge=0, le=LOST)]
+    missing: Whole = 0
 
 
 class RoundRecord(msgspec.Struct, omit_defaults=True):
