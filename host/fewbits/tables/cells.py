@@ -82,7 +82,20 @@ class DecimalMark:
         self._doubtful_marks = ",." if separator == ";" else ","
         self._certain = given is not None
         self._first = ""  # where the mark was first seen
-        self.is_point = given == "."  # for certain
+
+    def plain_value(self, number: str) -> float | None:
+        """The value of the usual number, which needs none of the slower steps of `value`."""
+        if not self._certain and ("." in number or "," in number):
+            return None
+        if self._mark == ",":
+            if "." in number:
+                return None
+            number = number.replace(",", ".")
+        try:
+            value = float(number)
+        except ValueError:
+            return None
+        return value if abs(value) <= MAX_READING and "_" not in number else None
 
     def value(self, number: str, line: int) -> float:
         """The value of the number that `split_quantity` found."""
@@ -110,7 +123,6 @@ class DecimalMark:
         elif self._mark != mark:
             raise UsageError(f"{self._first} and {place} have different marks; {_GIVE_DECIMAL}")
         self._certain = mark not in self._doubtful_marks or not _THOUSANDS.fullmatch(number)
-        self.is_point = self._certain and mark == "."
 
     def confirm(self) -> None:
         """Fail if the numbers so far could be read in two ways."""
@@ -136,12 +148,10 @@ class CellReader:
         return value
 
     def _parse(self, cell: str, line: int) -> float:
-        if self.unit == "" and (self._mark.is_point or "." not in cell) and "_" not in cell:
-            try:  # the usual cell needs none of the slower steps below
-                if abs(value := float(cell)) <= MAX_READING:
-                    return value
-            except ValueError:
-                pass
+        if self.unit is not None and cell.endswith(self.unit):
+            value = self._mark.plain_value(cell.removesuffix(self.unit))
+            if value is not None:
+                return value
         if quantity := split_quantity(cell):
             number, unit = quantity
             if self.unit is None:
