@@ -1,9 +1,11 @@
 """What a user gives is used or refused, and what they are told reads as a person would write it."""
 
+import itertools
 import json
 import shlex
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -127,3 +129,24 @@ def test_a_mean_without_a_margin_has_the_digits_that_matter(rival, shown):
 def test_paths_are_quoted_as_the_systems_shell_wants(monkeypatch):
     monkeypatch.setattr(sys, "platform", "win32")
     assert for_shell(r"C:\runs\a.jsonl", r"C:\my runs") == r'C:\runs\a.jsonl "C:\my runs"'
+
+
+@pytest.mark.parametrize("known_by", ["recording", "limits", "range"])
+def test_the_interval_of_a_rate_stays_within_0_and_1(known_by, tmp_path):
+    rates = {"near": ([1] * 59 + [0]) * 5, "far": ([0] * 59 + [1]) * 5}
+    sensor = fewbits.Replay(rates)
+    sensor.is_rate = known_by == "recording"
+    sensor.limits = (0, 1) if known_by == "limits" else None
+    options = {"range": (0, 1)} if known_by == "range" else {}
+    journal = tmp_path / "run.jsonl"
+    verdict = fewbits.best_arm(fewbits.emulate(sensor), seed=1, journal=journal, **options)
+    for near, far in (verdict.arms, fewbits.resume(journal, fewbits.emulate(sensor)).arms):
+        assert 0 == far.low <= far.mean < near.mean <= near.high == 1
+
+
+def test_the_score_of_a_missing_reading_may_lie_outside_the_limits():
+    sensor = SimpleNamespace(
+        arms=["a"], limits=(0, 1), missing=-0.5, read=lambda arm: next(readings)
+    )
+    readings = itertools.cycle([None, None, 0.9, None, None, None, 0.8])
+    assert fewbits.run(fewbits.emulate(sensor), pulls=70, seed=1).arms[0].mean < 0

@@ -37,6 +37,7 @@ class Replay:
         usable = [column[np.isfinite(column)] for column in columns]
         if all(map(len, usable)):
             self.means = [float(column.mean()) for column in usable]
+        self.is_rate = all(((column >= 0) & (column <= 1)).all() for column in usable)
         self._columns = [cast("memoryview[float]", column.data) for column in columns]
         self.fingerprint = str([bool(loop), *map(zlib.crc32, self._columns)]).encode()
         self._loop = loop

@@ -31,6 +31,11 @@ class Simulation:
         """What was skipped or counted when the recordings were read."""
         return [note for each in self._sensors if isinstance(each, Replay) for note in each.notes]
 
+    def is_rate(self) -> bool:
+        """Whether all readings come from recordings that lie between 0 and 1 throughout."""
+        rates = [isinstance(each, Replay) and each.is_rate for each in self._sensors]
+        return bool(rates) and all(rates)
+
     def supply(self) -> float:
         """The pulls that can be shared evenly among the arms before a recording runs out."""
         left = [

@@ -21,6 +21,7 @@ from fewbits.experiment.journal.writer import JournalWriter
 from fewbits.experiment.loop import Loop
 from fewbits.experiment.options import PathLike
 from fewbits.experiment.source import Source
+from fewbits_shared.limits import MAX_READING
 
 
 def start(
@@ -38,6 +39,7 @@ def start(
     command = kind(options, names, roster.unit)
     command.check(fleet)
     command.state.source_notes = fleet.simulation(chosen).notes()
+    command.state.bounds = options.range or _bounds(fleet, chosen)
     journal = None
     if options.journal is not None:
         header = Header(
@@ -50,12 +52,22 @@ def start(
             source=Source(**fleet.source) if fleet.source else None,
             options=options.to_journal(),
             notes=command.state.source_notes,
+            bounds=command.state.bounds,
             codec_hash=same_sensor.codec_fingerprint(options.codec),
         )
         journal = JournalWriter.create(options.journal, header)
         journal.listeners = [each.first_readings for each in roster.emulators]
         command.state.journal = os.fspath(options.journal)
     return Loop(command, fleet, chosen, journal).run()
+
+
+def _bounds(fleet: Fleet, chosen: list[int]) -> tuple[float, float] | None:
+    """What the source says that no mean can pass."""
+    if limits := fleet.roster.limits:
+        scores = (session.greeting.missing for session in fleet.roster.sessions)
+        ends = [*limits, *(score for score in scores if score is not None)]
+        return max(min(ends), -MAX_READING), min(max(ends), MAX_READING)
+    return (0.0, 1.0) if fleet.simulation(chosen).is_rate() else None
 
 
 def resume(path: PathLike, board: Board | Source | None, changes: dict[str, Any]) -> Any:

@@ -16,6 +16,7 @@ class RunState:
 
     journal: the path of the run's journal, if it has one.
     source_notes: what was skipped or counted when its recording was read.
+    bounds: what no mean can pass, such as 0 and 1 for a rate. Results keep within them.
     """
 
     def __init__(self, names: list[str], unit: str, learner: Learner) -> None:
@@ -27,6 +28,7 @@ class RunState:
         self.counts = Counts(len(names))
         self.journal: str | None = None
         self.source_notes: list[str] = []
+        self.bounds: tuple[float, float] | None = None
 
     def add(self, readings: Readings) -> None:
         self.counts.add(readings)
@@ -53,9 +55,18 @@ class RunState:
             if arm in counts.dropped_out:
                 state = "not judged"
             mean, width = means[arm], widths[arm]
-            interval = _finite(mean), _finite(mean - width), _finite(mean + width)
+            interval = self._bounded(mean, mean - width, mean + width)
             arms.append(Arm(name, *interval, counts.attempts[arm], counts.failed[arm], state))
         return arms
+
+    def _bounded(
+        self, mean: float, low: float, high: float
+    ) -> tuple[float | None, float | None, float | None]:
+        """An interval that lies wholly outside the bounds is left so, as it shows them wrong."""
+        least, most = self.bounds or (-math.inf, math.inf)
+        if math.isfinite(high - low) and low <= most and high >= least:
+            mean, low, high = (min(max(each, least), most) for each in (mean, low, high))
+        return _finite(mean), _finite(low), _finite(high)
 
 
 def _finite(value: float) -> float | None:

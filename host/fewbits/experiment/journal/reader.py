@@ -105,6 +105,7 @@ class JournalReader:
         command = header.kind(options, header.arms, header.unit)
         command.state.journal = str(self.path)
         command.state.source_notes = header.notes
+        command.state.bounds = header.bounds
         return command
 
     def replay(self, command: Command[Any, Any]) -> Iterator[Readings]:

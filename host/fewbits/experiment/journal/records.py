@@ -24,6 +24,7 @@ class Header:
 
     positions: where each arm began in a recording, unless all began at its start.
     notes: what was skipped or counted when the recording was read.
+    bounds: what no mean can pass, where that is known.
     codec_hash: the fingerprint of a codec in a file, or 0. Journals of 0.1.0 have none.
     """
 
@@ -36,6 +37,7 @@ class Header:
     source: Source | None
     options: dict[str, Any]
     notes: list[str] = field(default_factory=list)
+    bounds: tuple[Finite, Finite] | None = None
     codec_hash: int | None = None
 
     def __post_init__(self) -> None:
