@@ -132,7 +132,7 @@ def test_the_benchmarks_baseline_makes_the_firmware_paths_choices(monkeypatch):
 
     monkeypatch.setattr(Bandit, "ask", note_the_random_state)
     with fewbits.emulate(Gaussian(MEANS), paced=False) as board:
-        outcome = fewbits.run(board, pulls=600, codec="float", lockstep=True, seed=5)
+        outcome = fewbits.run(board, pulls=600, codec="float", lockstep=True, steady=True, seed=5)
     sensor = Gaussian(MEANS)
     counts = lockstep((4, 1), 600, lambda arms, _: np.array([sensor.read(arms[0])]), rng)
     assert list(counts[:, 0]) == [arm.pulls for arm in outcome.arms]

@@ -396,7 +396,7 @@ def test_a_half_life_follows_a_best_arm_that_changes(sigma):
     def sensor():
         return Rotating([1.0] + [0.0] * 9, 20_000, sigma)
 
-    outcome, _ = run(plain := sensor(), pulls=200_000)
+    outcome, _ = run(plain := sensor(), pulls=200_000, steady=True)
     assert outcome.moved
     assert "--half-life" in " ".join(outcome.notes)
     for half_life in (3000, 30_000):

@@ -2,7 +2,8 @@
 
 So many lockstep rounds through the firmware would take hours. This drives the same statistics and
 policy with a second axis of problems; tests/test_policies.py checks that the two paths agree.
-It leaves out the fresh start after a wild reading, which Gaussian arms do not set off.
+It leaves out the fresh start after a wild reading, which Gaussian arms do not set off, and the
+second looks, as `--steady` does.
 """
 
 from collections.abc import Callable

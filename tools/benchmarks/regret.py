@@ -1,7 +1,10 @@
 """Regret and bits of `run`, through the emulated firmware."""
 
+import itertools
+import math
+import random
 from argparse import Namespace
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from importlib.util import find_spec
 from typing import Any
 
@@ -119,7 +122,7 @@ def _baseline(problems: int, pulls: int) -> Floats:
 
 
 def planning(options: Namespace) -> Iterator[Row]:
-    problems, pulls = (20, 5_000) if options.quick else (2400, 100_000)
+    problems, pulls = (20, 5_000) if options.quick else (600, 100_000)
     regret, rounds, wire, _ = _each(options, _planned, problems, pulls).T
     baseline = _baseline(problems, pulls)
     ratio = regret.mean() / baseline.mean()
@@ -143,24 +146,88 @@ def planning(options: Namespace) -> Iterator[Row]:
     )
 
 
-def forgetting(options: Namespace) -> Iterator[Row]:
+def changing(options: Namespace) -> Iterator[Row]:
     seeds, pulls, period = (1, 60_000, 20_000) if options.quick else (20, 200_000, 20_000)
-    plain = _each(options, _planned, seeds, pulls, period).mean(axis=0)
+    steady = _each(options, _planned, seeds, pulls, period, steady=True).mean(axis=0)
     path = f"The best arm changes every {period:,} of {pulls:,} pulls"
-    yield Row(f"{path}: runs that say so", f"{plain[3]:.0%} of {seeds}")
-    for half_life in (3_000,) if options.quick else (300, 1_000, 3_000, 10_000, 30_000, 100_000):
-        regret = _each(options, _planned, seeds, pulls, period, half_life=half_life)[:, 0].mean()
+    for half_life in (None,) if options.quick else (None, 300, 1_000, 3_000, 10_000):
+        runs = _each(options, _planned, seeds, pulls, period, half_life=half_life).mean(axis=0)
         yield Row(
-            f"{path}: regret with `--half-life {half_life}`",
-            f"{regret:,.0f}, which is {regret / plain[0]:.2f} times",
-            f"Without it: {plain[0]:,.0f}",
+            f"{path}: regret " + (f"with `--half-life {half_life}`" if half_life else "by default"),
+            f"{runs[0]:,.0f}, or {runs[0] / steady[0]:.2f} times; {runs[2]:.2f} wire bits a pull",
+            f"`--steady`: {steady[0]:,.0f}; {steady[2]:.2f} wire bits a pull",
             "0.5 times",
-            regret <= plain[0] / 2,
+            runs[0] <= steady[0] / 2,
         )
 
 
-def _ours(seed: int, recording: Mapping[str, Floats]) -> list[float | None]:
-    return [play(fewbits.Replay(recording, True, seed), seed, pulls=n).regret for n in HORIZONS]
+class Misleading:
+    """A sensor whose reading is `draw(rng, arm, readings so far)`. Its last arm is the best."""
+
+    def __init__(self, seed: int, arms: int, draw: Callable[[random.Random, int, int], float]):
+        self.arms = list(range(arms))
+        self._rng, self._draw, self._clock = random.Random(seed), draw, itertools.count()
+
+    def read(self, arm: int) -> float:
+        return self._draw(self._rng, arm, next(self._clock))
+
+
+MISLEADING: dict[str, tuple[int, Callable[[random.Random, int, int], float]]] = {
+    "A sure 30, beside 100 that arrives half of the time": (
+        2,
+        lambda rng, arm, _: 100 * rng.getrandbits(1) if arm else 30,
+    ),
+    "4 arms 0.5 σ apart, all climbing by σ in 100 pulls": (
+        4,
+        lambda rng, arm, clock: rng.gauss(arm / 2 + clock / 100, 1),
+    ),
+    "The same arms, swinging by 10 σ every 3,000 pulls": (
+        4,
+        lambda rng, arm, clock: rng.gauss(arm / 2 + 10 * math.sin(math.tau * clock / 3000), 1),
+    ),
+}
+
+
+def _ends_on_best(seed: int, case: str, steady: bool) -> bool:
+    arms, draw = MISLEADING[case]
+    return play(Misleading(seed, arms, draw), seed, pulls=10_000, steady=steady).best == str(
+        arms - 1
+    )
+
+
+def misleading(options: Namespace) -> Iterator[Row]:
+    seeds = 2 if options.quick else 100
+    for case in MISLEADING:
+        ours, steady = (_each(options, _ends_on_best, seeds, case, s).sum() for s in (False, True))
+        path = f"{case}: the best arm leads after 10,000 pulls"
+        yield Row(path, f"{ours} of {seeds}", f"`--steady`: {steady}")
+
+
+def _ours(seed: int, recording: Mapping[str, Floats], steady: bool = False) -> Floats:
+    """The regret (a row) and the wire bytes (another) at each horizon."""
+    runs = [
+        play(fewbits.Replay(recording, True, seed), seed, pulls=pulls, steady=steady)
+        for pulls in HORIZONS
+    ]
+    return np.array([[run.regret, run.link.bytes_up + run.link.bytes_down] for run in runs]).T
+
+
+def caution(options: Namespace) -> Iterator[Row]:
+    """What second looks and the watch for changes cost on recordings."""
+    paths = sorted(options.traces.glob("*.csv")) if options.traces else []
+    for path in paths[: 1 if options.quick else None]:
+        recording, seeds = read_recording(path), 2 if options.quick else 300
+        ours, steady = (
+            _each(options, _ours, seeds, recording, s).mean(axis=0) for s in (False, True)
+        )
+        for pulls, (regret, wire), ratios in zip(HORIZONS, ours.T, (ours / steady).T, strict=True):
+            yield Row(
+                f"`{path.stem}`, {pulls:,} pulls: regret; wire bytes",
+                f"{regret:,.1f}; {wire:,.0f}",
+                f"Over `--steady`: {ratios[0]:.2f}; {ratios[1]:.2f}",
+                "1.2 times",
+                ratios.max() <= 1.2,
+            )
 
 
 def _river(seed: int, recording: Mapping[str, Floats], peer: str, scale: float) -> Floats:
@@ -188,7 +255,7 @@ def traces(options: Namespace) -> Iterator[Row]:
     ratios = []
     for path in paths[: 1 if options.quick else None]:
         recording = read_recording(path)
-        ours = _each(options, _ours, seeds, recording).mean(axis=0)
+        ours = _each(options, _ours, seeds, recording).mean(axis=0)[0]
         thompson, ucb = (
             [
                 _each(options, _river, n, recording, peer, scale).mean(axis=0)
@@ -221,5 +288,5 @@ def traces(options: Namespace) -> Iterator[Row]:
 
 
 def rows(options: Namespace) -> Iterator[Row]:
-    for part in (bits, planning, forgetting, traces):
+    for part in (bits, planning, changing, misleading, caution, traces):
         yield from part(options)

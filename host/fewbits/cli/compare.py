@@ -17,8 +17,9 @@ from fewbits.cli.flags import Names, count
 from fewbits.comparing import compare
 from fewbits.comparing.presets import PRESETS
 from fewbits.errors import ExitCode, UsageError, require
-from fewbits.experiment.options import POLICIES, Options
+from fewbits.experiment.options import Options
 from fewbits.experiment.source import EMULATOR, Source
+from fewbits.learners.policies import POLICIES
 from fewbits.output.report import check_outputs
 from fewbits.output.terminal import console_on
 from fewbits.output.wording import plain
@@ -59,7 +60,7 @@ def register_compare(parser: argparse.ArgumentParser) -> None:
     add("--tolerance", type=float, metavar="X", help="for best (0)")
     add("--max-pulls", type=count, metavar="N", help="for best (200000; none in a preset)")
     add("--pulls", type=count, metavar="N", help="for run (2000, or the preset's)")
-    add("--policy", choices=POLICIES, help="for run (thompson, or the preset's)")
+    add("--policy", choices=list(POLICIES), help="for run (thompson, or the preset's)")
     add("--features", metavar="FILE.csv", help="for run: a row for each arm; adds linucb")
     flags.add(parser, Options, ["minimize", "arms"], "the task")
     flags.add(parser, Source, flags.source_options(EMULATOR))

@@ -15,8 +15,8 @@ from fewbits.comparing.problems import WIDE, Span
 from fewbits.comparing.study import BOUND, FLOAT, Goal, Keywords, Study, Target
 from fewbits.emulation.replay import Replay
 from fewbits.errors import require
-from fewbits.experiment.options import POLICIES
 from fewbits.experiment.sampling import sample
+from fewbits.learners.policies import POLICIES
 from fewbits.output.wording import counted
 from fewbits.stats.arrays import Floats
 
@@ -238,7 +238,7 @@ def _for_user(name: str, about: str, goal: Goal, family: Any, span: Span, given:
         methods |= _DITHERED
         for policy in POLICIES:
             usable = policy != "linucb" or "features" in given
-            if usable and policy != given.get("policy", POLICIES[0]):
+            if usable and policy != given.get("policy", next(iter(POLICIES))):
                 methods[f"dither-means-{policy}"] = {"policy": policy}
     return Study(
         name=name,

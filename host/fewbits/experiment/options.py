@@ -14,6 +14,7 @@ from fewbits.emulation.loading import load_module
 from fewbits.errors import flag, require
 from fewbits.experiment.declaring import Declared, option
 from fewbits.learners.elimination import METHODS as PUBLISHED_METHODS
+from fewbits.learners.policies import POLICIES
 from fewbits.results import Outcome, Readings, Verdict
 from fewbits_shared.codecs import CODECS, NAMES
 from fewbits_shared.grids import MAX_BITS
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
 METHODS = ("race", *PUBLISHED_METHODS)
 RUNNING_METHODS = ("icq", "fedsel")  # for which a board keeps each arm's running mean
-POLICIES = ("thompson", "ucb", "etc", "egreedy", "linucb")
 CENTRES = ("arm", "global", "linear")
 PUBLISHED = "published methods"  # a section of --help
 
@@ -89,7 +89,10 @@ class Options(Declared):
         stored=False,
     )
     codec: Any = option(
-        "dither", "CODEC", "or quban, float, FILE.py, and for `run` sq", section=PUBLISHED
+        None,
+        "CODEC",
+        "dither by default; or quban, float, FILE.py, and for `run` sq",
+        section=PUBLISHED,
     )
     bits: Bits | None = option(None, "B", "for each value: 3 in ICQ, 4 in sq", section=PUBLISHED)
     step: Annotated[float, Meta(ge=0.01, le=100)] = option(
@@ -111,12 +114,17 @@ class Options(Declared):
         if self.range:
             low, high = self.range
             require(high - low >= _TINY, f"--range takes {_RANGE}.")
+        if self.codec is None:
+            self.codec = self._default_codec()
         if isinstance(self.codec, os.PathLike) or str(self.codec).endswith(".py"):
             self.codec = os.path.realpath(self.codec)
         elif isinstance(self.codec, str):
             _require_one_of([name for name in NAMES if name != "icq"], "codec", self.codec)
         else:
             _require_codec(self.codec)
+
+    def _default_codec(self) -> str:
+        return "dither"
 
     @property
     def sign(self) -> int:
@@ -220,11 +228,14 @@ class RunOptions(Options):
     """The options of `run`."""
 
     pulls: Count | None = option(None, "N", "in all; else until --max-seconds or Ctrl-C")
-    policy: Any = option("thompson", "", "how to choose arms", parser={"choices": POLICIES})
+    policy: Any = option("thompson", "", "how to choose arms", parser={"choices": list(POLICIES)})
     features: Any = option(None, "FILE.csv", "a row for each arm, for linucb")
     offer: Offer | None = option(None, "", "names the arms on offer at a step", library_only=True)
     half_life: Annotated[float, Meta(ge=10, le=1e15)] | None = option(
-        None, "PULLS", "forget, to follow a best arm that changes"
+        None, "PULLS", "forget, to follow changes too small to be clear"
+    )
+    steady: bool = option(
+        False, "", "let the policy alone choose, as if rewards never changed", in_old_journals=True
     )
     lockstep: bool = option(
         False, "", "one pull to a frame, as QuBan is published", section=PUBLISHED
@@ -245,7 +256,7 @@ class RunOptions(Options):
         _require_one_of(CENTRES, "centre", self.centre)
         require(self.offer is None or callable(self.offer), "`offer` must be a function.")
         if isinstance(self.policy, str):
-            _require_one_of(POLICIES, "policy", self.policy)
+            _require_one_of(list(POLICIES), "policy", self.policy)
         else:
             require(
                 hasattr(self.policy, "pull") and hasattr(self.policy, "update"),
@@ -268,6 +279,10 @@ class RunOptions(Options):
             self.features is not None or self.offer or not self.linear,
             "--policy linucb and --centre linear need --features FILE.csv.",
         )
+
+    def _default_codec(self) -> str:
+        """A user's policy may count on exact rewards, such as 0 and 1."""
+        return super()._default_codec() if isinstance(self.policy, str) else "float"
 
     @property
     def linear(self) -> bool:

@@ -39,8 +39,14 @@ class ArmStats:
         self._dismissed_scatter = 0.0
         self._ones = np.ones(len(self.pulls))  # a product with these is quicker than `sum`
 
-    def add(self, at: Any, size: int, means: list[Any], coding: float = 0.0) -> None:
-        """`coding` is the variance that the codec added to each of the groups' means."""
+    def add(
+        self, at: Any, size: int, means: list[Any], coding: float = 0.0, worth: float = 1.0
+    ) -> None:
+        """Take some groups of an arm.
+
+        coding: the variance that the codec added to each group's mean.
+        worth: the degrees of freedom that each group adds to the estimate of the noise.
+        """
         pulls, mean, scatter, freedom = self.pulls[at], self.mean[at], 0.0, 0
         for value in means:
             off, share = value - mean, size / (pulls + size)
@@ -48,7 +54,7 @@ class ArmStats:
             freedom += pulls > 0
             mean, pulls = mean + off * share, pulls + size
         self.pulls[at], self.mean[at] = pulls, mean
-        self.freedom[at] += freedom
+        self.freedom[at] += worth * freedom
         self._scatter[at] += scatter
         self.total += size * len(means)
         if self.sigma:
@@ -76,6 +82,14 @@ class ArmStats:
     def varied(self) -> bool:
         """Whether the variances rest on more than the differences between arms."""
         return bool(self.sigma or self._own_sum)
+
+    def constant(self, arm: int) -> bool:
+        """Whether sigma is unknown and the arm's readings have all been the same."""
+        return not (self.sigma or self._scatter.item(arm))
+
+    def own_deviation(self, arms: Ints) -> Floats:
+        """The arms' standard deviations by their own readings alone, however few."""
+        return np.sqrt(self._scatter[arms] / np.maximum(self.freedom[arms] - _PRIOR_GROUPS, 1))
 
     def restart_wild_arm(self) -> bool:
         """Start an arm afresh if its scatter dwarfs all the others', as after one wild reading.

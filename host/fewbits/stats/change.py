@@ -13,6 +13,7 @@ _BLOCKS = 16
 _FEWEST_PULLS = 200  # before any move is called clear
 _ERRORS = 7  # standard errors, so that chance and heavy tails hardly ever get there
 _ROUNDING = 1e-7  # of the mean; a smaller move may be float32's doing
+_TINY = 1e-30
 _MEMORY = 300  # readings over which a steady sensor's noise may be correlated
 
 
@@ -90,6 +91,19 @@ class ChangeDetector:
         errors = _ERRORS * math.sqrt(1 + _MEMORY * _BLOCKS / self.pulls)
         clear = shift > errors * np.sqrt(variance / weight) + _ROUNDING * abs(self.mean)
         return bool(clear[2:-2].any())  # with three blocks on each side
+
+    def shift(self) -> float:
+        """How far the newest block lies from the oldest, at the least a rounding error."""
+        return max(abs(self._means[-1] - self._means[0]), _ROUNDING * abs(self.mean), _TINY)
+
+    def gradual(self) -> bool:
+        """Whether a straight line fits the blocks better than any single step does."""
+        sizes, means = np.array(self._sizes, float), np.array(self._means) - self.mean
+        times = sizes.cumsum() - sizes / 2 - self.pulls / 2
+        by_line = (sizes * times).dot(means) ** 2 / (sizes * times).dot(times)
+        early = sizes.cumsum()[:-1]
+        by_step = (sizes * means).cumsum()[:-1] ** 2 * self.pulls / (early * (self.pulls - early))
+        return bool(by_line > by_step.max())
 
 
 def long_run_widths(detectors: list[ChangeDetector], risk: float) -> Floats:

@@ -82,10 +82,17 @@ class Run(Command[RunOptions, Outcome]):
         yield from notes.on_dropouts(counts, names)
         yield from notes.on_readings(counts, names, self._learner.live)
         if moved:
-            yield (
-                f"The rewards of {notes.named(moved, names)} have clearly moved during the run. "
-                "To follow such changes, use --half-life."
-            )
+            moves = f"The rewards of {notes.named(moved, names)} have clearly moved during the run."
+            yield f"{moves} {self._response_to_change()}"
+
+    def _response_to_change(self) -> str:
+        if self._learner.under_drift:
+            return "The arms were then compared side by side, and the means are those at the end."
+        if self._learner.follows_changes:
+            return "The run then started afresh, and the means are of the readings since."
+        if self.options.steady:
+            return "To follow such changes, leave out --steady or use --half-life."
+        return "To follow such changes, use --half-life."
 
 
 def _rows_by_arm(features: Any, names: list[str]) -> Any:

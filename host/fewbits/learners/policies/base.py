@@ -40,6 +40,8 @@ class Policy(ABC):
     `arms` are those on offer. Choices and plans refer to positions among them.
     """
 
+    reconsiders = True  # whether the learner may give arms second looks, and act on changes
+
     def __init__(self, context: Context) -> None:
         self.stats = context.stats
         self.sign = context.sign

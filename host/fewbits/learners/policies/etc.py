@@ -17,6 +17,8 @@ _DEFAULT_HORIZON = 10_000  # pulls, where the run has no end
 class ExploreThenCommit(Policy):
     """A policy that pulls each arm (horizon/arms)^(2/3) times, and then the best of them."""
 
+    reconsiders = False
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         horizon = context.half_life or context.pulls or _DEFAULT_HORIZON

@@ -24,6 +24,8 @@ def command(header: Header) -> str:
     options = {
         name: value for name, value in header.options.items() if value != declared[name].default
     }
+    if options.get("codec") == "dither" and options.get("policy") != OWN_OBJECT:
+        del options["codec"]  # the default, but for a policy of the user's own
     if "codec" in options:
         options["codec"] = _FOLDER.sub("", options["codec"])
     if "features" in options:
