@@ -222,7 +222,7 @@ def faulty_run(seed, max_frame=250, **rates):
     import fewbits
 
     call, options = [
-        (fewbits.best_arm, {}),
+        (fewbits.best_arm, {"sigma": 1.0}),
         (fewbits.best_arm, {"method": "icq", "sigma": 1.0}),
         (fewbits.run, {"pulls": 600, "every_reading": True}),
         (fewbits.run, {"pulls": 40, "codec": "quban", "sigma": 1.0, "lockstep": True}),

@@ -70,13 +70,7 @@ def test_with_no_sigma_wrong_verdicts_are_rarer_than_delta(case):
 
 
 def test_one_wandering_arm_does_not_hide_among_steady_ones():
-    def noise(arm, rng):
-        steady = (0.3 * block for block in noises.gaussian(arm, rng))
-        return steady if arm else noises.autoregressive(0.9, arm, rng)
-
-    wrong, *_ = zip(
-        *error_rates.trials(noises.Case("", [0.2] + [0] * 7, noise), range(60)), strict=True
-    )
+    wrong, *_ = zip(*error_rates.trials(noises.one_wandering_arm(), range(60)), strict=True)
     assert sum(wrong) <= 0.05 * 60
 
 
@@ -87,7 +81,7 @@ def test_an_arm_does_not_win_before_its_lost_packets_have_shown():
 
 def test_equal_readings_are_not_trusted_before_a_thousand_of_each_arm():
     constant = SimpleNamespace(arms=["a", "b"], read=lambda arm: 0.1)
-    verdict = fewbits.best_arm(fewbits.emulate(constant), tolerance=0.01, seed=1)
+    verdict = fewbits.best_arm(fewbits.emulate(constant, paced=False), tolerance=0.01, seed=1)
     assert verdict.status == "decided"
     assert min(arm.pulls for arm in verdict.arms) >= 1000
 
@@ -140,13 +134,15 @@ def test_a_recording_is_read_once_unless_it_is_looped():
     assert (looped.status, looped.best) == ("decided", "b")
 
 
-def test_a_tiny_recording_gives_means_and_says_what_a_verdict_needs():
-    recording = {"a": [1, 2, 3] * 3, "b": [11, 12, 13] * 3}
-    verdict = fewbits.best_arm(fewbits.emulate(fewbits.Replay(recording)), seed=1)
-    assert (verdict.status, verdict.best) == ("undecided", "b")
-    assert [arm.mean for arm in verdict.arms] == pytest.approx([2, 12], abs=0.3)
-    assert "384 pulls" in " ".join(verdict.notes)
-    assert fewbits.best_arm(fewbits.emulate(fewbits.Replay(recording)), sigma=1).status == "decided"
+def test_a_tiny_recording_gives_means_and_is_decided_only_by_a_wide_lead():
+    def verdict(lead):
+        recording = {"a": [1, 3, 2] * 3, "b": [reading + lead for reading in [2, 1, 3] * 3]}
+        return fewbits.best_arm(fewbits.emulate(fewbits.Replay(recording)), seed=1)
+
+    narrow, wide = verdict(5), verdict(100)
+    assert (narrow.status, narrow.reason, narrow.best) == ("undecided", "recording ended", "b")
+    assert [arm.mean for arm in narrow.arms] == pytest.approx([2, 7], abs=0.3)
+    assert (wide.status, wide.best) == ("decided", "b")
 
 
 @pytest.mark.parametrize("method", ["race", "icq", "se", "quban"])

@@ -56,7 +56,7 @@ def test_faults_on_every_link_change_nothing(world):
         boards = remotes(world, [0, 0.8], [1], [0.5, 0.2])
         for i, remote in enumerate(boards.values()):
             remote.down, remote.up = Path(i, **rates), Path(10 + i, **rates)
-        return essence(fewbits.best_arm(fewbits.connect(boards), seed=2))
+        return essence(fewbits.best_arm(fewbits.connect(boards), seed=2, sigma=1))
 
     assert verdict(lost=0.2, doubled=0.2, delayed=0.2, corrupted=0.2) == verdict()
 
@@ -89,7 +89,9 @@ def test_a_pool_goes_on_without_a_dead_board(world):
 
 def test_a_dead_boards_arms_are_not_judged_and_the_others_go_on(world):
     boards = remotes(world, [1.0], [0.95, 0.8], [0.75])
-    verdict = fewbits.best_arm(fewbits.connect(boards), seed=1, on_round=kill_after(1, boards["a"]))
+    verdict = fewbits.best_arm(
+        fewbits.connect(boards), seed=1, min_seconds=0, on_round=kill_after(1, boards["a"])
+    )
     assert (verdict.status, verdict.reason, verdict.within) == (
         "undecided",
         "arms not judged",
@@ -100,8 +102,10 @@ def test_a_dead_boards_arms_are_not_judged_and_the_others_go_on(world):
 
 
 def test_arms_that_lost_only_to_a_dead_leader_are_contenders_again(world):
-    boards = remotes(world, [1.0], [0.0], [0.9])
-    verdict = fewbits.best_arm(fewbits.connect(boards), seed=3, on_round=kill_after(1, boards["a"]))
+    boards = remotes(world, [1.0], [-2.0], [0.6])
+    verdict = fewbits.best_arm(
+        fewbits.connect(boards), seed=3, sigma=1, on_round=kill_after(1, boards["a"])
+    )
     assert [arm.state for arm in verdict.arms] == ["not judged", "in", "in"]
     assert (verdict.status, verdict.best) == ("undecided", "c/arm0")
     assert verdict.contenders == ["b/arm0", "c/arm0"]
@@ -109,16 +113,20 @@ def test_arms_that_lost_only_to_a_dead_leader_are_contenders_again(world):
 
 
 def test_a_board_whose_arms_are_out_may_die(world):
-    boards = remotes(world, [1, 0.85], [-5], kind=Actuator)
+    boards = remotes(world, [1, 0.95], [-20], kind=Actuator)
     board = fewbits.connect(boards)
-    verdict = fewbits.best_arm(board, seed=1, apply=True, on_round=kill_after(1, boards["b"]))
+    verdict = fewbits.best_arm(
+        board, seed=1, min_seconds=0, apply=True, on_round=kill_after(2, boards["b"])
+    )
     assert verdict.status == "decided" and boards["a"].sensor.selected == 0
 
 
 def test_losing_every_contender_leaves_a_run_that_resumes(world, tmp_path):
-    boards = remotes(world, [1], [0.85], [-5])
-    knock = kill_after(1, boards["a"], boards["b"])
-    lost = fewbits.best_arm(fewbits.connect(boards), seed=1, journal=tmp_path / "j", on_round=knock)
+    boards = remotes(world, [1], [0.95], [-20])
+    knock = kill_after(2, boards["a"], boards["b"])
+    lost = fewbits.best_arm(
+        fewbits.connect(boards), seed=1, min_seconds=0, journal=tmp_path / "j", on_round=knock
+    )
     assert (lost.status, lost.reason) == ("undecided", "board lost")
     assert "a/arm0, b/arm0" in lost.notes[0]
     for remote in boards.values():

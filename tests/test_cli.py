@@ -233,8 +233,11 @@ def test_apply_holds_only_the_winner_of_a_decided_run(cli, flags, last):
 def test_only_real_boards_get_a_journal_by_default_and_each_run_its_own(data, tmp_path):
     assert data("best --demo")[1]["journal"] is None
     with UnixBoard(tmp_path / "board", SENSOR) as board:
-        journals = [data(f"best -p {board.port}")[1]["journal"] for _ in range(2)]
-        assert data(f"best -p {board.port} --no-journal --csv means.csv")[1]["journal"] is None
+        journals = [data(f"best -p {board.port} --min-seconds 0")[1]["journal"] for _ in range(2)]
+        assert (
+            data(f"best -p {board.port} --sigma 1 --no-journal --csv means.csv")[1]["journal"]
+            is None
+        )
     assert sorted(map(str, Path().glob("*.jsonl"))) == sorted(journals)
     assert data(f"report {journals[0]}")[1]["best"] == "b"
 

@@ -45,7 +45,7 @@ for link.data in REQUESTS:
 """
 GIVEN = {"sigma": 2, "range": (0, 10)}
 RUNS = {
-    "race": lambda b: fewbits.best_arm(b, seed=1, max_pulls=5000),
+    "race": lambda b: fewbits.best_arm(b, seed=1, max_pulls=5000, min_seconds=0),
     "race, given sigma": lambda b: fewbits.best_arm(b, seed=1, sigma=2),
     "icq": lambda b: fewbits.best_arm(b, seed=1, method="icq", **GIVEN),
     "icq, no range": lambda b: fewbits.best_arm(b, seed=1, method="icq", sigma=2, max_pulls=5000),

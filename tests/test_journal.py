@@ -127,7 +127,7 @@ def test_a_new_budget_or_tolerance_continues_a_run_and_is_kept(path):
     board = fewbits.emulate(Gaussian([0, 0.01]), paced=False)
     first = fewbits.best_arm(board, max_pulls=1000, seed=1, journal=path)
     more = fewbits.resume(path, board, max_pulls=5000)
-    assert (more.reason, first.pulls < 1000 < 4000 < more.pulls <= 5000) == ("max_pulls", True)
+    assert (more.reason, first.pulls <= 1000 < 4000 < more.pulls <= 5000) == ("max_pulls", True)
     settled = fewbits.resume(path, board, tolerance=1.01 * more.within)
     assert (settled.status, settled.pulls) == ("decided", more.pulls)
     assert essence(fewbits.resume(path, board)) == essence(settled)

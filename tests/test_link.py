@@ -21,7 +21,8 @@ def world():
 
 
 def best(remote, seed=1, **options):
-    return fewbits.best_arm(fewbits.connect(remote), seed=seed, **options)
+    """Given sigma, since without it a race fits its rounds to the link's speed."""
+    return fewbits.best_arm(fewbits.connect(remote), seed=seed, **{"sigma": 1, **options})
 
 
 def at_frame(remote, number, action):
@@ -186,9 +187,10 @@ def test_ctrl_c_during_the_goodbye_keeps_the_verdict(world):
 @pytest.mark.parametrize("kind, seconds_per_frame", [(Rig, 10), (Actuator, 3.5)])
 def test_a_slow_sensor_gets_standings_without_chatter(world, kind, seconds_per_frame):
     remote = Remote(world, kind(world, [0, 3, 0, 0], seconds=2))
-    verdict = best(remote)
+    verdict = best(remote, sigma=None)
     assert verdict.best == "arm1" and all(arm.low is not None for arm in verdict.arms)
-    assert world.now < 600.6 and verdict.link.frames_down < 5 + world.now / seconds_per_frame
+    beyond_requests = verdict.link.frames_down - verdict.rounds
+    assert world.now < 600.6 and beyond_requests < 3 + world.now / seconds_per_frame
     assert 2 * verdict.pulls > 0.9 * world.now  # the board was kept at work, and little was lost
 
 
@@ -298,7 +300,7 @@ def test_half_duplex_radios_with_delays_of_seconds(world, setup, per_byte, lost,
         return Rig(world, MEANS * 2 + [1.5], arms=[f"{n} metres" for n in range(9)])
 
     remote = Remote(world, sensor(), *Radio.pair(setup, per_byte, lost), max_frame=58)
-    verdict = fewbits.best_arm(fewbits.connect(remote, **options), seed=1)
+    verdict = fewbits.best_arm(fewbits.connect(remote, **options), seed=1, sigma=1)
     clean = best(Remote(world, sensor(), max_frame=58))
     assert essence(verdict) == essence(clean)
     assert lost or verdict.link.retries <= 6  # all of them while the delay was unknown

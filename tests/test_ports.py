@@ -32,7 +32,7 @@ def read(arm):
 
 
 def clean_verdict():
-    return essence(fewbits.best_arm(fewbits.emulate(Gaussian(MEANS), paced=False), seed=1))
+    return essence(fewbits.best_arm(fewbits.emulate(Gaussian(MEANS), paced=False), seed=1, sigma=1))
 
 
 @contextmanager
@@ -49,7 +49,7 @@ def running(*arguments, **options):
 def test_a_faulty_relay_changes_nothing():
     paths = [Path(seed, 0.15, **dict.fromkeys(KINDS, 0.2)) for seed in (3, 4)]
     with PtyBoard(Gaussian(MEANS), *paths, max_frame=32) as pty, fewbits.connect(pty.port) as board:
-        assert essence(fewbits.best_arm(board, seed=1)) == clean_verdict()
+        assert essence(fewbits.best_arm(board, seed=1, sigma=1)) == clean_verdict()
     assert sum(path.faults for path in paths) > 5
 
 
@@ -58,7 +58,7 @@ def test_stale_output_on_opening_is_ignored():
         pty.up.arrives(0, b"\xc0\x21half a fra")
         pty.down.arrives(0, b"\xc0\x84")
         with fewbits.connect(pty.port) as board:
-            assert essence(fewbits.best_arm(board, seed=1)) == clean_verdict()
+            assert essence(fewbits.best_arm(board, seed=1, sigma=1)) == clean_verdict()
 
 
 def test_a_held_port_is_called_busy_and_a_closed_board_stays_closed():
@@ -77,7 +77,7 @@ def test_stolen_bytes_cost_no_data():
             return data[len(self.frames) % 2 * 3 :]
 
     with PtyBoard(Gaussian(MEANS), up=Robbed()) as pty, fewbits.connect(pty.port) as board:
-        assert essence(fewbits.best_arm(board, seed=1)) == clean_verdict()
+        assert essence(fewbits.best_arm(board, seed=1, sigma=1)) == clean_verdict()
 
 
 def test_a_forbidden_port_names_its_group():
@@ -119,7 +119,7 @@ def test_a_replugged_board_is_found_under_another_name(monkeypatch, serials):
         monkeypatch.setattr(ports, "_listed", lambda: listed)
         timer, keeps_the_name = threading.Timer(0.1, plug), os.dup(pty.slave)
         with fewbits.connect(first) as board:
-            verdict = fewbits.best_arm(board, seed=1, on_round=replug)
+            verdict = fewbits.best_arm(board, seed=1, sigma=1, on_round=replug)
         os.close(keeps_the_name)
         assert pty.port != first and not twin.down.frames
     assert essence(verdict) == clean_verdict()
@@ -184,7 +184,7 @@ def test_a_dead_board_among_several_on_the_command_line(capsys):
 
     with PtyBoard(Dying([0]), board_id=1) as left, PtyBoard(Gaussian([0, 5])) as right:
         arguments = ["-p", f"left={left.port}", "-p", f"right={right.port}", "--no-journal"]
-        assert main(["best", *arguments, "--patience", "2", "--json"]) == 3
+        assert main(["best", *arguments, "--patience", "2", "--sigma", "1", "--json"]) == 3
     verdict = json.loads(capsys.readouterr().out)
     assert (verdict["best"], verdict["arms"][0]["state"]) == ("right/arm1", "not judged")
 
@@ -251,7 +251,7 @@ def test_radios_under_micropython(tmp_path, own):
         fewbits.connect(unix.port) as board,
     ):
         assert len(fewbits.sample(board, count=40).arms[1].readings) == 40
-        assert fewbits.best_arm(board).best == "high"
+        assert fewbits.best_arm(board, min_seconds=0).best == "high"
     assert (tmp_path / "sent").stat().st_size > 320
 
 
@@ -314,7 +314,7 @@ def test_an_rfc2217_url():
     with socket.create_server(("127.0.0.1", 0)) as server:
         threading.Thread(target=serve, daemon=True).start()
         with fewbits.connect(f"rfc2217://127.0.0.1:{server.getsockname()[1]}") as board:
-            assert essence(fewbits.best_arm(board, seed=1)) == clean_verdict()
+            assert essence(fewbits.best_arm(board, seed=1, sigma=1)) == clean_verdict()
 
 
 def test_a_stale_link_is_replaced_though_its_terminal_has_a_new_owner(tmp_path):

@@ -221,7 +221,7 @@ def test_a_journal_that_is_cut_anywhere_gives_a_page():
     [
         lambda records: records[0].update(options=[]),
         lambda records: records[0].update(unit=7),
-        lambda records: records[1]["groups"].pop(),
+        lambda records: records[1]["groups"][0].pop(2),
         lambda records: records[-1]["end"].pop("arms"),
         lambda records: records[-1]["end"].update(pulls="<b>"),
         lambda records: records[-1]["end"]["arms"][0].update(name="other", mean="high"),

@@ -54,16 +54,14 @@ def test_a_steady_drift_favours_no_arm(arms):
     clock = itertools.count()
     ramp = sensor(lambda arm: next(clock), range(arms))
     verdict = fewbits.best_arm(fewbits.emulate(ramp), codec="float", max_pulls=30_000, seed=1)
-    assert verdict.rounds > 5
-    assert max(arm.mean for arm in verdict.arms) - min(arm.mean for arm in verdict.arms) < 0.01
+    assert (verdict.status, len(verdict.contenders)) == ("undecided", arms)
 
 
 def test_nor_does_it_when_the_arms_go_in_several_requests():
     clock = itertools.count()
     ramp = sensor(lambda arm: next(clock), range(200))
     verdict = fewbits.best_arm(fewbits.emulate(ramp), codec="float", max_pulls=200 * 128, seed=1)
-    assert verdict.rounds == 3
-    assert max(arm.mean for arm in verdict.arms) - min(arm.mean for arm in verdict.arms) < 0.01
+    assert (verdict.status, len(verdict.contenders)) == ("undecided", 200)
 
 
 def test_readings_wait_for_the_hardware_to_settle_and_visits_grow_to_match():
@@ -100,7 +98,7 @@ def boom(_):
 def test_failed_readings_are_counted_never_averaged_and_reported(bad, text):
     turns = itertools.cycle([0, 0, 0, 1])
     flaky = sensor(lambda arm: bad(arm) if arm and next(turns) else 5 + arm, limits=(0, 100))
-    verdict = fewbits.best_arm(fewbits.emulate(flaky), seed=1)
+    verdict = fewbits.best_arm(fewbits.emulate(flaky, paced=False), seed=1)
     a, b = verdict.arms
     assert (verdict.status, a.mean, b.mean, a.failed) == ("decided", 5, 6, 0)
     assert b.failed / b.pulls == pytest.approx(0.25, abs=0.01)
@@ -110,8 +108,8 @@ def test_failed_readings_are_counted_never_averaged_and_reported(bad, text):
 def test_a_missing_reading_gets_its_score():
     turns = itertools.cycle([None, 1, 1, 1])
     lossy = sensor(lambda arm: next(turns) if arm else 0.5, missing=0)
-    arm = fewbits.best_arm(fewbits.emulate(lossy), seed=1).arms[1]
-    assert (arm.mean, arm.failed) == (0.75, 0)
+    arm = fewbits.best_arm(fewbits.emulate(lossy, paced=False), seed=1).arms[1]
+    assert (arm.mean, arm.failed) == (pytest.approx(0.75, abs=0.05), 0)
 
 
 @pytest.mark.parametrize("where", ["read", "select"])

@@ -31,25 +31,49 @@ class Case:
     shift: float = 0.0
 
 
+class Stream:
+    """One arm's readings, in order."""
+
+    def __init__(self, blocks: Blocks) -> None:
+        self._blocks = blocks
+        self._block, self._used = next(blocks), 0
+
+    def take(self, count: int) -> np.ndarray:
+        parts = []
+        while count > len(self._block) - self._used:
+            parts.append(self._block[self._used :])
+            count -= len(parts[-1])
+            self._block, self._used = next(self._blocks), 0
+        self._used += count
+        last = self._block[self._used - count : self._used]
+        return np.concatenate([*parts, last]) if parts else last
+
+
 class Sensor:
-    """A case, with its arms shuffled."""
+    """A case, with its arms shuffled. `mean` gives the same readings as `read`, only sooner."""
+
+    trust_mean = True
 
     def __init__(self, case: Case, seed: int) -> None:
         rng = np.random.default_rng([seed, 1])
         order = rng.permutation(len(case.means)).tolist()
         self.arms = [str(arm) for arm in order]
-        self._streams = [self._stream(case, arm, rng.spawn(1)[0]) for arm in order]
+        self._streams = [Stream(self._blocks(case, arm, rng.spawn(1)[0])) for arm in order]
         self._drift, self._phase, self._time = case.drift, rng.random(), itertools.count()
+        if not case.drift:  # with `mean`, a board would visit the arms in longer turns
+            self.mean = self._mean
 
     @staticmethod
-    def _stream(case: Case, arm: int, rng: np.random.Generator) -> Iterator[float]:
+    def _blocks(case: Case, arm: int, rng: np.random.Generator) -> Blocks:
         for block in case.noise(arm, rng):
-            yield from ((case.means[arm] + block) * case.scale + case.shift).tolist()
+            yield (case.means[arm] + block) * case.scale + case.shift
+
+    def _mean(self, arm: int, count: int) -> float:
+        return float(self._streams[arm].take(count).sum()) / count
 
     def read(self, arm: int) -> float:
-        if self._drift:
-            return next(self._streams[arm]) + self._drift(next(self._time), self._phase)
-        return next(self._streams[arm])
+        reading = self._streams[arm].take(1).item()
+        return reading + self._drift(next(self._time), self._phase) if self._drift else reading
 
 
 def independent(draw: Callable[[int, np.random.Generator], np.ndarray]) -> Noise:
@@ -99,6 +123,29 @@ def lost_packets(arms: int) -> Case:
     )
 
 
+def rarely_lost_packets() -> Case:
+    """The worse arm seems to lead by 1 σ, but one reading in fifty is 60 σ low."""
+
+    def draw(arm: int, rng: np.random.Generator) -> np.ndarray:
+        return rng.standard_normal(BLOCK) + (arm == 1) * (1.2 - 60 * (rng.random(BLOCK) < 0.02))
+
+    return Case("2% of readings 60 σ low, 2 arms", [GAP, 0], independent(draw))
+
+
+def one_wandering_arm() -> Case:
+    def noise(arm: int, rng: np.random.Generator) -> Blocks:
+        steady = (0.3 * block for block in gaussian(arm, rng))
+        return steady if arm else autoregressive(0.9, arm, rng)
+
+    return Case("The best arm AR(1) 0.9, among 7 steady ones", [GAP] + [0] * 7, noise)
+
+
+def clear() -> Iterator[Case]:
+    """Cases whose answer is plain from the first readings."""
+    for means in ([0, -10, -15], [0, -10, -10], [0, -5, -7], [0, -5, -5]):
+        yield Case(f"Gaussian, the rivals {-means[1]} and {-means[2]} σ behind", means, gaussian, 0)
+
+
 def _shapes(arms: int) -> Iterator[Case]:
     def case(name: str, noise: Noise, **more) -> Case:
         return Case(f"{name}, {arms} arms", [GAP] + [0.0] * (arms - 1), noise, **more)
@@ -133,6 +180,8 @@ def promised() -> Iterator[Case]:
     yield bernoulli([0.03, 0.005, 0.005], 0.02)
     for arms in (8, 16):
         yield lost_packets(arms)
+    yield rarely_lost_packets()
+    yield one_wandering_arm()
     means = [GAP, 0, 0, 0, 0]
     for scale in (1e-6, 1e6):
         yield Case(f"Gaussian, 5 arms, times {scale:g}", means, gaussian, TOLERANCE, scale=scale)

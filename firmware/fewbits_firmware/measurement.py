@@ -189,7 +189,9 @@ class Measurement:
         order, good = tally.order, tally.good
         span = order.size if order.size > 1 else order.count
         visit = span // _LAPS
-        if visit < _SHORT_VISIT:
+        if order.size == 1 and _LAPS <= span < 2 * _SHORT_VISIT:
+            visit = (span + 1) // 2  # there and back, so that a steady drift cancels
+        elif visit < _SHORT_VISIT:
             visit = _SHORT_VISIT
         elif visit > _LONG_VISIT and not (self._sensor.mean and order.size > 1):
             visit = _LONG_VISIT

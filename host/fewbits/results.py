@@ -29,6 +29,7 @@ class StopReason(str, Enum):
     JOURNAL_FAILED = "journal failed"
     ARMS_NOT_JUDGED = "arms not judged"
     OUTSIDE_RANGE = "outside range"
+    EQUAL = "equal"
     LARGEST_GROUP = "largest group"
     NO_ARM_ON_OFFER = "no arm on offer"
 
@@ -84,6 +85,7 @@ class Readings:
     lost: why a board was given up in this round.
     seconds, traffic: since the run began.
     regret: of this round, where the true means are known.
+    pace: the seconds that a reading takes, as far as is known by now; 0 in the emulator.
     """
 
     groups: list[Groups] = field(default_factory=list)
@@ -95,6 +97,7 @@ class Readings:
     seconds: float = 0.0
     traffic: Traffic = field(default_factory=Traffic)
     regret: float | None = None
+    pace: float = 0.0
 
 
 @dataclass(frozen=True)

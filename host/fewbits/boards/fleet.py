@@ -105,6 +105,11 @@ class Fleet:
         silence = 2 * len(self.roster.sessions) * airtime.pause(_USUAL_FRAME) if airtime else 0.0
         return max([session.latency for session in sessions]) + silence
 
+    def exchange_airtime(self) -> float:
+        """Seconds on air for a usual request and its reply; 0 unless the radio is known."""
+        airtime = self.roster.sessions[0].airtime
+        return 2 * airtime.seconds(_USUAL_FRAME) if airtime else 0.0
+
     def traffic(self) -> Traffic:
         """Since the last run ended; the first run also pays for the greeting."""
         total = reduce(Traffic.plus, [session.traffic() for session in self.roster.sessions])

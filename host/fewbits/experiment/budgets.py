@@ -13,11 +13,13 @@ from fewbits.experiment.options import Options
 from fewbits.learners.rounds import Budget, Round
 from fewbits.link import clock
 from fewbits.results import StopReason, Traffic
-from fewbits.stats.scatter import WINDOW
 
 _PLENTY = 1 << 60  # pulls
 # A round that can be cut takes about a quarter of the time so far, within these seconds.
 _SHORTEST_ROUND, _LONGEST_ROUND = 5.0, 120.0
+_BLIND_PULLS = 512  # in the first round over a port, while nothing is known of the sensor's pace
+_FIRST_SHARES = 16  # a first round takes at most one in so many of a recording's readings
+_SLOW_LINK = 0.25  # seconds for an exchange
 _AIM = 0.9  # of the time left, which a round is planned to take at most
 _GRACE = 0.25  # seconds past --max-seconds, after which a round is abandoned
 
@@ -68,6 +70,8 @@ class Budgets:
         self._began = clock.now() - counts.seconds
         self._earlier_traffic = counts.traffic
         self._recent_paces: deque[float] = deque(maxlen=2)  # seconds per pull, link and all
+        self._large_rounds_paces: deque[float] = deque(maxlen=2)  # the same, where it is telling
+        self._reading_paces: deque[float] = deque(maxlen=3)  # the same, less the link's share
 
     def seconds(self) -> float:
         return clock.now() - self._began
@@ -96,6 +100,27 @@ class Budgets:
 
     def note_round(self, round: Round, seconds: float) -> None:
         self._recent_paces.append(seconds / round.pulls)
+        if self._fleet.emulated:
+            return
+        if round.pulls >= _BLIND_PULLS:
+            self._large_rounds_paces.append(seconds / round.pulls)
+        # The latency is only roughly known. On a slow link, a round that is too small costs most.
+        latency = self._fleet.latency()
+        least_share = 1 / 32 if latency > _SLOW_LINK else 1 / 4
+        self._reading_paces.append(max(seconds - latency, least_share * seconds) / round.pulls)
+
+    def reading_seconds(self) -> float:
+        """The time that one reading takes over a port; 0 while unknown, and in the emulator."""
+        if self._fleet.emulated:
+            return 0.0
+        return self._fleet.pace() or min(self._reading_paces, default=0.0)
+
+    def _exchange_seconds(self) -> float:
+        """The time that a round takes beside its readings. In the emulator, only a radio's."""
+        fleet = self._fleet
+        if fleet.emulated:
+            return fleet.exchange_airtime()
+        return max(fleet.latency(), fleet.exchange_airtime()) if self.reading_seconds() else 0.0
 
     def allowance(self) -> Allowance:
         counts, fleet = self._counts, self._fleet
@@ -104,7 +129,7 @@ class Budgets:
             pulls = math.ceil(pulls * (counts.good + 1) / (counts.pulls + 1))
         short_round, longest = self._short_round() if fleet.paced else (_PLENTY, math.inf)
         if not counts.pulls:  # a short recording, too, must come in enough groups
-            short_round = int(min(short_round, self._simulation.supply() / WINDOW))
+            short_round = int(min(short_round, self._simulation.supply() / _FIRST_SHARES))
         if self._max_seconds < math.inf:
             seconds = _AIM * self.seconds_left() - fleet.latency()
             pace = max(fleet.pace(), min(self._recent_paces, default=0.0))
@@ -112,15 +137,20 @@ class Budgets:
             if seconds <= pace * pulls:
                 pulls = int(seconds / pace) if seconds > 0 else 0
                 tightest = StopReason.MAX_SECONDS
-        return Allowance(Budget(max(pulls, 0), short_round), tightest, longest)
+        budget = Budget(
+            max(pulls, 0), short_round, self.reading_seconds(), self._exchange_seconds()
+        )
+        return Allowance(budget, tightest, longest)
 
     def _short_round(self) -> tuple[int, float]:
         """The pulls that keep a round short, and the seconds that would be far too long.
 
         They come from the sensor's pace, in powers of two, so that jitter seldom changes a run.
         """
-        pace = self._fleet.pace()
+        pace = self._fleet.pace() or min(self._large_rounds_paces, default=0.0)
         seconds = min(max(pace * self._counts.pulls / 4, _SHORTEST_ROUND), _LONGEST_ROUND)
         seconds = max(seconds, 10 * self._fleet.latency())
-        pulls = int(2 ** round(math.log2(seconds / pace))) if pace else _PLENTY
-        return pulls, 2 * seconds
+        if pace:
+            return int(2 ** round(math.log2(seconds / pace))), 2 * seconds
+        blind = not (self._fleet.emulated or self._recent_paces)
+        return _BLIND_PULLS if blind else _PLENTY, 2 * seconds

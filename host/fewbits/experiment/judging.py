@@ -33,9 +33,10 @@ class Referee:
         if len(learner.live) < len(self._live):
             for arm in np.setdiff1d(self._live, learner.live).tolist():
                 self._beaten_by[arm] = None if arm in counts.dropped_out else learner.leader()
-            # An arm that is out needs no more readings.
-            counts.ran_out = [arm for arm in counts.ran_out if arm not in self._beaten_by]
         self._live = learner.live
+        if counts.ran_out:  # which matters only for an arm that needs more readings
+            needed = set(learner.open_arms())
+            counts.ran_out = [arm for arm in counts.ran_out if arm in needed]
 
     def reopened(self) -> list[int]:
         """The arms that lost only to an arm which then dropped out."""
@@ -43,7 +44,7 @@ class Referee:
         return sorted(arm for arm, winner in self._beaten_by.items() if winner in dropped_out)
 
     def contenders(self) -> list[int]:
-        return sorted([*self._learner.live.tolist(), *self.reopened()])
+        return sorted([*self._learner.contenders(), *self.reopened()])
 
     def leader(self) -> int | None:
         learner = self._learner
@@ -63,4 +64,6 @@ class Referee:
             return StopReason.WITHIN_TOLERANCE if self._learner.within() else StopReason.SEPARATED
         if self.outside_range:
             return StopReason.OUTSIDE_RANGE
-        return StopReason.ARMS_NOT_JUDGED if self._learner.done() else stopped
+        if not self._learner.done():
+            return stopped
+        return StopReason.EQUAL if self.sound() else StopReason.ARMS_NOT_JUDGED

@@ -125,7 +125,7 @@ class Loop(Generic[ItsResult]):
         except clock.Overdue:
             raise Stop(budgets.overspent() or StopReason.MAX_SECONDS) from None
         budgets.note_round(round, clock.now() - began)
-        readings.closes = round.closes
+        readings.closes, readings.pace = round.closes, budgets.reading_seconds()
         return readings
 
     def _record(self, readings: Readings) -> None:

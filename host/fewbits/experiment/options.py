@@ -169,8 +169,8 @@ class BestOptions(Options):
     )
     apply: bool = option(False, "", "select the winner and hold it", stored=False)
     max_pulls: Count | None = option(1_000_000, "N", "stop undecided after this many readings")
-    min_seconds: Annotated[float, Meta(ge=0, le=1e8)] = option(
-        0.0, "S", "spread the readings over at least this long"
+    min_seconds: Annotated[float, Meta(ge=0, le=1e8)] | None = option(
+        None, "S", "spread the readings over at least this long; over a port, 5 by default"
     )
     method: str = option(
         "race",
@@ -206,7 +206,7 @@ class BestOptions(Options):
             most = 4**self.bits
             require(self.alpha < most, f"With --bits {self.bits}, --alpha must be under {most}.")
         require(
-            self.min_seconds < (self.max_seconds or math.inf),
+            (self.min_seconds or 0) < (self.max_seconds or math.inf),
             "--min-seconds must be under --max-seconds.",
         )
 
@@ -217,8 +217,8 @@ class BestOptions(Options):
 
     @property
     def noise(self) -> float | None:
-        """The sub-Gaussian scale of a reading, if it was given."""
-        if self.range and not self.sigma:
+        """The sub-Gaussian scale of a reading, if known. The published methods use a range."""
+        if self.range and not self.sigma and self.method != "race":
             return (self.range[1] - self.range[0]) / 2
         return self.sigma
 

@@ -14,6 +14,7 @@ from fewbits.boards.roster import ANOTHER_SENSOR
 from fewbits.errors import UsageError, flag, require
 from fewbits.experiment import same_sensor, unused
 from fewbits.experiment.commands.base import Command, ItsOptions, ItsResult
+from fewbits.experiment.conditions import Conditions
 from fewbits.experiment.declaring import OWN_OBJECT, options_of
 from fewbits.experiment.journal.reader import JournalReader
 from fewbits.experiment.journal.records import Header
@@ -36,7 +37,8 @@ def start(
     if options.minimize is None:
         options.minimize = roster.minimize
     kind.complete(options, fleet, names)
-    command = kind(options, names, roster.unit)
+    conditions = Conditions.of(fleet)
+    command = kind(options, names, roster.unit, conditions)
     command.check(fleet)
     command.state.source_notes = fleet.simulation(chosen).notes()
     command.state.bounds = options.range or _bounds(fleet, chosen)
@@ -54,6 +56,7 @@ def start(
             notes=command.state.source_notes,
             bounds=command.state.bounds,
             codec_hash=same_sensor.codec_fingerprint(options.codec),
+            conditions=conditions,
         )
         journal = JournalWriter.create(options.journal, header)
         journal.listeners = [each.first_readings for each in roster.emulators]

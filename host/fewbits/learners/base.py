@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fewbits.learners.rounds import Budget, Round
 from fewbits.results import Readings
-from fewbits.stats.arrays import Floats, Ints
+from fewbits.stats.arrays import Flags, Floats, Ints
+
+_USUAL_MARGIN = 3.0  # standard errors
+_TINY = 1e-60
 
 
 class Learner(ABC):
-    """`mean` is NaN for an arm with no readings. `live` arms may still be pulled."""
+    """Chooses what to read next, and keeps what the readings have shown.
+
+    mean: each arm's; NaN for an arm with no readings.
+    live: the arms that may still be pulled, in ascending order.
+    """
 
     mean: Floats
 
@@ -43,12 +50,16 @@ class Learner(ABC):
         self.learn(readings)
         self.rounds += 1
 
-    def keep(self, which: NDArray[np.bool_]) -> None:
+    def keep(self, which: Flags) -> None:
         self.live = self.live[which]
 
     def leader(self) -> int | None:
         scores = self.sign * self.mean[self.live]
         return None if np.isnan(scores).all() else int(self.live[np.nanargmax(scores)])
+
+    def contenders(self) -> list[int]:
+        """The arms that are in the answer or, but for the tolerance, may yet be."""
+        return [int(arm) for arm in self.live]
 
     def rng(self) -> np.random.Generator:
         """Random numbers that depend only on the seed and the round, as resuming requires."""
@@ -58,38 +69,123 @@ class Learner(ABC):
 
 
 class Judge(Learner):
-    """A learner that looks for the best arm."""
+    """A learner that answers a question about the arms, and stops once the answer is shown."""
 
     def __init__(self, arms: int, sign: int, seed: int, tolerance: float) -> None:
         super().__init__(arms, sign, seed)
         self.mean = np.full(arms, np.nan)
-        self._tolerance = tolerance
-        # The least that any look has shown of how far the best may be above each arm.
-        self._claims = np.full(arms, np.inf)
+        self.tolerance = tolerance
 
-    def judge(self, margins: Floats | None) -> None:
-        """Drop each live arm that trails the leader by more than its margin."""
-        leader = self.leader()
-        if leader is None or margins is None:
-            return
-        doubt = margins - self.sign * (self.mean[leader] - self.mean[self.live])
-        rivals = self.live != leader
-        self._claims[leader] = min(self._claims[leader], doubt[rivals].max(initial=-np.inf))
-        self.keep((doubt >= 0) | ~rivals)
+    @abstractmethod
+    def chosen(self) -> list[int]:
+        """The likely answer so far, best first."""
 
-    def _doubt(self) -> float:
-        """How far the true best may be above the leader; negative if it is the leader."""
-        leader = self.leader()
-        if leader is None:
-            return np.inf
-        return -np.inf if len(self.live) == 1 else float(self._claims[leader])
+    @abstractmethod
+    def open_arms(self) -> list[int]:
+        """The arms that are still being checked."""
+
+    @abstractmethod
+    def doubt(self) -> float:
+        """By how much the answer may be wrong; a tolerance over this accepts it."""
+
+    @abstractmethod
+    def pulls_needed(self, tolerance: float | None = None, caution: float = 0.0) -> float:
+        """An estimate of the further pulls to a verdict, at the run's tolerance or another.
+
+        `caution` takes so many standard errors off each lead. It is infinite while unknown.
+        """
+
+    def seconds_needed(self) -> float:
+        """The time that must still pass before a verdict, however clear the readings are."""
+        return 0.0
+
+    def refresh_seconds(self) -> float:
+        """How long the sensor repeats a reading, if it has been seen to do so."""
+        return 0.0
+
+    def equal_arms(self) -> list[int]:
+        """The leading arms, if several have only ever given one and the same value."""
+        return []
 
     def within(self) -> float | None:
-        doubt = self._doubt()
-        return max(doubt, 0.0) if doubt < np.inf else None
+        doubt = self.doubt()
+        return max(doubt, 0.0) if doubt < math.inf else None
+
+    def tolerance_for(self, pulls: float) -> float | None:
+        """About the smallest tolerance that so many further pulls would settle; None if unknown."""
+        enough, too_small = self.within(), 0.0
+        if enough is None:
+            return None
+        for _ in range(20):
+            middle = (enough + too_small) / 2
+            if self.pulls_needed(middle, caution=1.0) <= pulls:
+                enough = middle
+            else:
+                too_small = middle
+        return enough
 
     def decided(self) -> bool:
-        return self._doubt() < self._tolerance
+        return self.doubt() < self.tolerance and not self.seconds_needed()
 
     def done(self) -> bool:
         return not len(self.live) or self.decided()
+
+
+class Eliminator(Judge):
+    """A judge of the best arm that reads all live arms alike, and drops a beaten arm for good."""
+
+    def __init__(self, arms: int, sign: int, seed: int, tolerance: float) -> None:
+        super().__init__(arms, sign, seed, tolerance)
+        # The least that any look has shown of how far the best may be above each arm.
+        self._doubts = np.full(arms, np.inf)
+        self._margins = np.full(arms, np.inf)  # at the last look, against the leader
+        self._pulls_at_look = 0.0
+
+    def judge(self, margins: Floats, pulls: float) -> None:
+        """Drop each live arm that trails the leader by more than its margin, after `pulls` each."""
+        leader = self.leader()
+        if leader is None:
+            return
+        self._margins[self.live], self._pulls_at_look = margins, pulls
+        doubt = margins - self.sign * (self.mean[leader] - self.mean[self.live])
+        rivals = self.live != leader
+        self._doubts[leader] = min(self._doubts[leader], doubt[rivals].max(initial=-np.inf))
+        self.keep((doubt >= 0) | ~rivals)
+
+    def chosen(self) -> list[int]:
+        leader = self.leader()
+        return [] if leader is None else [leader]
+
+    def open_arms(self) -> list[int]:
+        return [] if self.done() else self.contenders()
+
+    def doubt(self) -> float:
+        leader = self.leader()
+        if leader is None:
+            return math.inf
+        return -math.inf if len(self.live) == 1 else float(self._doubts[leader])
+
+    def pulls_needed(self, tolerance: float | None = None, caution: float = 0.0) -> float:
+        tolerance = self.tolerance if tolerance is None else tolerance
+        leader = self.leader()
+        if self.doubt() < tolerance:
+            return 0.0
+        if leader is None or not self._pulls_at_look:
+            return math.inf
+        rivals = self.live[self.live != leader]
+        margins = self._margins[rivals]
+        errors = margins / _USUAL_MARGIN
+        leads = self.sign * (self.mean[leader] - self.mean[rivals])
+        room = likely_room(leads, errors, tolerance, caution)
+        more = self._pulls_at_look * np.maximum((margins / room) ** 2 - 1, 0)
+        return float(more.sum() + more.max())  # the leader is read as long as its nearest rival
+
+
+def likely_room(leads: Floats, errors: Floats, tolerance: float, caution: float) -> Floats:
+    """What each margin will have to come under, for an estimate of the pulls that this takes.
+
+    A lead that is lost in its error is more likely small than nothing at all.
+    """
+    if caution:
+        return np.maximum(leads - caution * errors, 0) + max(tolerance, _TINY)
+    return np.maximum(np.maximum(leads + tolerance, errors / 2), _TINY)

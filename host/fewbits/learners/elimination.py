@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fewbits.learners.base import Judge
+from fewbits.learners.base import Eliminator
 from fewbits.learners.rounds import Budget, Round
 from fewbits.results import Groups, Readings
 from fewbits.stats.arrays import Floats
@@ -25,7 +25,7 @@ _FLOAT32_ERROR = 2.0**-23
 _SPARE = 0.2
 
 
-class Elimination(Judge):
+class Elimination(Eliminator):
     """`se`: each round's mean as a float32. The others override what is asked, and the width."""
 
     def __init__(self, arms: int, options: BestOptions, sigma: float) -> None:
@@ -81,7 +81,7 @@ class Elimination(Judge):
             for groups in fresh:
                 self.mean[groups.arm], self.width[groups.arm] = self.estimate(groups, pulls)
             self._round, self.pulls = self._round + 1, pulls
-            self.judge(self.width[self.live] + self.width[self.leader()])
+            self.judge(self.width[self.live] + self.width[self.leader()], pulls)
 
     def estimate(self, groups: Groups, pulls: int) -> tuple[float, float]:
         """An arm's mean and width, now that it has been pulled this often."""

@@ -1,257 +1,237 @@
-"""`race`: the leader against each rival, on dithered group means."""
+"""The pausing race: it reads the arms of the claims that are still open, until none is."""
 
 from __future__ import annotations
 
 import math
-from abc import abstractmethod
+from collections import defaultdict
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fewbits.learners.base import Judge
+from fewbits.learners.race_coding import RaceCoder
+from fewbits.learners.race_look import Look
+from fewbits.learners.race_repeats import Repeats
+from fewbits.learners.race_timing import Cover, Stage, Timetable
 from fewbits.learners.rounds import Budget, Round
-from fewbits.results import RUN_OUT, Readings
-from fewbits.stats import scatter
-from fewbits.stats.arrays import Floats
-from fewbits_shared.grids import SMALLEST_STEP, Grid, Settings
-from fewbits_shared.limits import MAX_SIZE
+from fewbits.questions.base import Question
+from fewbits.results import RUN_OUT, Groups, Readings
+from fewbits.stats.arrays import Floats, Ints
+from fewbits.stats.claims import FEWEST_PULLS, Span, weigh
+from fewbits.stats.group_table import GroupTable
+from fewbits.stats.standings import own_widths, standings
+from fewbits_shared.grids import Settings
+from fewbits_shared.limits import MAX_ORDERS, MAX_SIZE
 from fewbits_shared.request import Order
 
 if TYPE_CHECKING:
     from fewbits.experiment.options import BestOptions
 
-FEWEST_PULLS = 384  # over all arms, before noise of unknown shape allows any verdict
-FINALISTS_PULLS = 96  # of the best two arms, whose rare drops would otherwise go unseen
-_SPREAD_GROUPS = 24  # of each arm, to each span of --min-seconds
 _LARGEST_GROUP = MAX_SIZE // 4
+_LAP_GROUPS = 4  # of each arm, in a lap that takes several rounds
+_MOST_PROBED = 8  # arms, to see whether their readings are stale
 
 
 class Race(Judge):
-    """Goes in stages. Every live arm sends the same groups, and a look follows each stage.
+    """Answers any question when nothing is known of the noise. No arm is ever dropped.
 
-    A stage is one round, unless time or a budget cuts it into several.
+    It goes in laps. In a lap some arms each send the same groups, which count as read at the
+    same times, and a look at all the claims follows. A lap is one round, unless its arms are too
+    many for that.
+
+    span: what was declared of the scores.
+    cover: the time that a verdict must cover.
+    patience: the seconds to wait for an arm that has never varied; 0 where there is no clock.
     """
 
-    def __init__(self, arms: int, options: BestOptions) -> None:
+    def __init__(
+        self,
+        arms: int,
+        options: BestOptions,
+        question: Question,
+        span: Span,
+        cover: Cover,
+        patience: float,
+    ) -> None:
         super().__init__(arms, options.sign, options.run_seed, options.tolerance)
-        self.arms = arms
-        self.options = options
-        self.risk = options.delta / max(arms - 1, 1)  # for each rival against the true best
-        self.groups: Floats = np.empty((arms, 0))  # a row for each live arm
-        self.sizes: Floats = np.empty(0)
-        self.settings = Settings(options.codec_number(), fixed=options.codec == "float")
-        self._widths = np.full(arms, np.nan)
-        self._seen = 0  # groups, at the last look
-        self._stage: tuple[int, int] | None = None
+        self._question = question
+        self._span = span
+        self._delta = options.delta
+        self._timetable = Timetable(cover, options.run_seed)
+        self._repeats = Repeats(arms, patience)
+        settings = Settings(options.codec_number(), fixed=options.codec == "float")
+        self._coder = RaceCoder(arms, settings, options.step)
+        self._laps = 0
+        self._start_afresh()
 
-    @abstractmethod
-    def next_stage(self) -> tuple[int, int]:
-        """How many groups each arm sends before the next look, and their size."""
+    def _start_afresh(self) -> None:
+        arms = len(self.mean)
+        self._table = GroupTable(arms)  # of scores, which are the means times the sign
+        self._drops = np.zeros(arms)
+        self._look: Look | None = None
+        self._widths: Floats | None = None
+        self._in_lap = np.zeros(arms, bool)  # the arms that an unfinished lap has read
+        self._lap_column = self._lap_count = self._lap_size = 0
 
-    @abstractmethod
-    def grid(self, row: int, count: int, size: int) -> Grid | None: ...
-
-    @abstractmethod
-    def margins(self, leader: int) -> Floats | None:
-        """Between the leader's row and each row."""
-
-    @abstractmethod
-    def own_widths(self) -> Floats: ...
-
-    def _current_stage(self) -> tuple[int, int]:
-        if not self._stage:
-            count, size = self.next_stage()
-            if self.options.min_seconds:
-                count, size = self._spread_stage(count * size)
-            self._stage = count, min(size, _LARGEST_GROUP)
-        return self._stage
-
-    def _spread_stage(self, pulls: int) -> tuple[int, int]:
-        """Groups go one at a time, so many to --min-seconds. They grow fourfold while that helps.
-
-        Once bursts and the like make up their scatter, only more time does.
-        """
-        if len(self.sizes) and (last := self.sizes == self.sizes[-1]).sum() < len(self.sizes):
-            before = self.sizes == self.sizes[~last][-1]
-            new, old = (self.groups[:, which].var(axis=1).max() for which in (last, before))
-            if new > old / 2:
-                return int(last.sum()), int(self.sizes[-1])
-        size = 4 * self.sizes[-1] if len(self.sizes) else pulls / _SPREAD_GROUPS
-        return _SPREAD_GROUPS, math.ceil(size)
+    # What to read next
 
     def ask(self, budget: Budget) -> Round | None:
         if self.done():
             return None
-        total, size = self._current_stage()
-        left, arms = total - (len(self.sizes) - self._seen), len(self.live)
-        brief = max(budget.brief // arms, 1)  # pulls of each arm
-        if total == 1:  # a lone group may have any size
-            size = min(size, budget.pulls // arms, brief)
-        elif not self._seen:  # where readings are slow or few, open with smaller groups
-            size = int(self.sizes[0]) if len(self.sizes) else min(size, brief)
-        affordable = min(left, budget.pulls // (arms * size)) if size else 0
-        if affordable < 1:
-            return None
-        count, pause = min(affordable, max(brief // size, 1)), 0.0
-        closes = count == affordable
-        if seconds := self.options.min_seconds:
-            count, closes = 1, left == 1
-            pause = self._pauses(total, seconds * total / _SPREAD_GROUPS)[total - left]
-        fixed = self.settings.base if self.settings.fixed else None
+        stage = self._next_stage(budget)
+        rest = stage.arms[~self._in_lap[stage.arms]]
+        if self._in_lap.any() and len(rest):
+            stage = Stage(rest, self._lap_count, self._lap_size)
+            return self._round(stage, budget) if stage.each * len(rest) <= budget.pulls else None
+        fitted = _fitted(stage, budget)
+        return self._round(fitted, budget) if fitted else None
+
+    def _next_stage(self, budget: Budget) -> Stage:
+        look, table, repeats = self._look, self._table, self._repeats
+        if repeats.refresh:
+            arms = look.open_arms() if look and not look.shown() else self.live
+            return Stage(arms, 1, 1, repeats.refresh)
+        if not look:
+            return Stage(self.live, FEWEST_PULLS, 1)
+        suspects, uncovered = repeats.suspects(self.live), self._timetable.seconds_left() > 0
+        settled = look.shown() or look.deadlocked()
+        if len(suspects) == len(self.live) if uncovered else settled and len(suspects):
+            probed = np.sort(suspects[np.argsort(-table.mean[suspects])[:_MOST_PROBED]])
+            return Stage(probed, FEWEST_PULLS, 1, repeats.pause(probed))
+        if settled:  # only time is lacking
+            arms = np.sort(look.chosen) if look.chosen else self.live
+            wanted, so_far = Stage(arms, 1, 1), float(table.pulls[arms].min())
+        else:
+            wanted, so_far = look.next_stage(table.pulls)
+        unsteadiness = table.unsteadiness(wanted.arms)
+        return self._timetable.arrange(wanted, so_far, self.live, unsteadiness, budget)
+
+    def _round(self, stage: Stage, budget: Budget) -> Round:
+        """The whole stage, or as many of its arms as keep the round brief."""
+        arms, most = stage.arms, max(budget.brief // stage.each, 1)
+        if len(arms) > most and (len(arms) > MAX_ORDERS or self._in_lap.any()):
+            # Every second lap goes backwards, so that a steady drift favours no arm.
+            arms = arms[-most:] if self._laps % 2 else arms[:most]
+        watched, coder = self._repeats.watched(), self._coder
         orders = [
-            Order(arm, count, size, fixed or self.grid(row, count, size))
-            for row, arm in enumerate(self.live.tolist())
+            Order(
+                arm,
+                stage.groups,
+                stage.size,
+                coder.grid(arm, stage.size, stage.coarse, watched[arm]),
+            )
+            for arm in arms.tolist()
         ]
-        return Round(self.settings, orders, closes, pause)
+        return Round(coder.settings, orders, len(arms) == len(stage.arms), stage.pause)
 
-    def _pauses(self, count: int, seconds: float) -> list[float]:
-        """Jittered, so that no rhythm can hide between them. They add up to `seconds`."""
-        pauses = np.random.default_rng([self.options.run_seed, self._seen]).uniform(0.3, 1.7, count)
-        pauses[0] *= bool(self._seen)
-        return [float(pause) for pause in pauses * (seconds / pauses.sum())]
-
-    def keep(self, which: NDArray[np.bool_]) -> None:
-        super().keep(which)
-        self.groups = self.groups[which]
+    # What the readings show
 
     def learn(self, readings: Readings) -> None:
-        fresh = [groups for groups in readings.groups if not groups.dropped_out]
-        if not fresh:
+        self._timetable.tell(readings)
+        was_stale = self._repeats.refresh
+        self._repeats.tell(readings)
+        fresh = [groups for groups in readings.groups if groups.means and not groups.dropped_out]
+        if self._repeats.refresh and not was_stale:
+            self._start_afresh()  # the readings so far were mostly repeats, and weigh too much
             return
-        self._current_stage()
-        count = min(len(groups.means) for groups in fresh)
-        if count:
-            self.groups = np.hstack([self.groups, [groups.means[:count] for groups in fresh]])
-            self.sizes = np.append(self.sizes, [fresh[0].size] * count)
-            self.absorb(count, fresh[0].size, max(groups.step for groups in fresh))
-            first = self.groups[:, 0]  # deviations from it keep equal readings exactly equal
-            weights = self.sizes / self.sizes.sum()
-            self.mean[self.live] = first + (self.groups - first[:, None]) @ weights
-            self._widths[self.live] = self.own_widths()
-        ended = any(groups.state == RUN_OUT for groups in fresh) and not self.options.min_seconds
-        if (readings.closes or ended) and len(self.sizes) > self._seen:
-            self._seen, self._stage = len(self.sizes), None
-            self.judge(self.margins(int(np.argmax(self.sign * self.mean[self.live]))))
+        if fresh:
+            self._add(fresh)
+        if readings.closes or any(groups.state for groups in readings.groups):
+            self._take_a_look()
+        if readings.closes or any(groups.state == RUN_OUT for groups in readings.groups):
+            self._in_lap[:] = False
+            self._laps += 1
 
-    def absorb(self, count: int, size: int, step: float) -> None:
-        """Note that each live arm has sent `count` more groups."""
+    def _add(self, fresh: list[Groups]) -> None:
+        table, size = self._table, fresh[0].size
+        arms = np.array([groups.arm for groups in fresh])
+        count = max(len(groups.means) for groups in fresh)
+        same_lap = (count, size) == (self._lap_count, self._lap_size) and self._in_lap.any()
+        if not same_lap or self._in_lap[arms].any():
+            self._in_lap[:] = False
+            self._lap_column, self._lap_count, self._lap_size = len(table.sizes), count, size
+        self._in_lap[arms] = True
+        alone = self._look and self._look.reads_winners_alone() and len(fresh) < len(self.live)
+        by_count = defaultdict(list)  # they differ only where a recording ends
+        for groups in fresh:
+            by_count[len(groups.means)].append(groups)
+        for batch in by_count.values():
+            arms = np.array([groups.arm for groups in batch])
+            means = np.array([groups.means for groups in batch])
+            if alone:
+                self._note_drops(arms, self.sign * means, size)
+            table.add(arms, self.sign * means, size, self._lap_column)
+            self._coder.add(arms, means, size)
+            self.mean[arms] = self.sign * table.mean[arms]
+        self._widths = None
+
+    def _note_drops(self, arms: Ints, scores: Floats, size: int) -> None:
+        """Remember how far groups fell beyond their arms' usual noise while no rival was read."""
+        usual = 3 * self._table.deviations()[arms] / math.sqrt(size)
+        shortfalls = (self._table.mean[arms] - usual)[:, None] - scores
+        self._drops[arms] += 2 * size * np.fmax(shortfalls, 0).sum(axis=1)
+
+    def _take_a_look(self) -> None:
+        table = self._table
+        self._look = None
+        if len(self.live) and table.pulls[self.live].all():
+            answer = self._question.answer(standings(table, self.live))
+            winners_pulls = 0 if self._repeats.refresh else self._timetable.winners_pulls()
+            evidence = weigh(
+                table, answer.claims, self._delta, self._span, self._drops, winners_pulls
+            )
+            self._look = Look(answer.chosen, evidence, self.tolerance)
+            self._coder.anchor(answer.chosen[0] if answer.chosen else self.live[0], self._lap_size)
+
+    def leader(self) -> int | None:
+        return self._look.chosen[0] if self._look and self._look.chosen else super().leader()
+
+    def chosen(self) -> list[int]:
+        return self._look.chosen if self._look else []
+
+    def contenders(self) -> list[int]:
+        return [int(arm) for arm in (self._look.contenders() if self._look else self.live)]
+
+    def open_arms(self) -> list[int]:
+        return [int(arm) for arm in (self._look.open_arms() if self._look else self.live)]
+
+    def equal_arms(self) -> list[int]:
+        return [int(arm) for arm in self._look.equal_arms()] if self._look else []
+
+    def doubt(self) -> float:
+        return float(self._look.doubts.max(initial=-math.inf)) if self._look else math.inf
+
+    def pulls_needed(self, tolerance: float | None = None, caution: float = 0.0) -> float:
+        if not self._look:
+            return math.inf
+        tolerance = self.tolerance if tolerance is None else tolerance
+        return self._look.pulls_needed(len(self.mean), tolerance, caution)
+
+    def seconds_needed(self) -> float:
+        if len(self.live) == 1 and self.doubt() == -math.inf:
+            return 0.0  # there is nothing to claim
+        return max(self._timetable.seconds_left(), self._repeats.seconds_left(self.live))
+
+    def refresh_seconds(self) -> float:
+        return self._repeats.refresh
+
+    def done(self) -> bool:
+        deadlocked = self._look and self._look.deadlocked() and not self.seconds_needed()
+        return bool(deadlocked) or super().done()
 
     def widths(self) -> Floats:
+        if self._widths is None:
+            self._widths = own_widths(self._table, self._delta / 2)
         return self._widths
 
 
-class KnownNoiseRace(Race):
-    """For independent readings with a given sigma or range. Its guarantee is exact."""
-
-    _FIRST = 24  # pulls of each arm
-    _MIXTURE = 16  # the bound is tightest some way past this many pulls
-
-    def __init__(self, arms: int, options: BestOptions, sigma: float) -> None:
-        super().__init__(arms, options)
-        self._sigma = sigma
-        self._added = options.codec_module().VARIANCE
-        self._variance = 0.0  # of an arm's sum of readings, in sigmas squared
-        if not self.settings.fixed:
-            origin = sum(options.range) / 2 if options.range else 0.0
-            self.settings = Settings(options.codec_number(), origin, sigma, fine=2)
-
-    def _bound(self, pulls: Floats, variance: Floats, risk: float) -> Floats:
-        """A normal-mixture bound on a mean's error in one direction, at all times at once."""
-        effective = variance / (1 + self._added)
-        ratio = 1 + effective / self._MIXTURE
-        z2 = 2 * (1 + self._MIXTURE / effective) * np.log(1 + np.sqrt(ratio) / (2 * risk))
-        return np.asarray(self._sigma * np.sqrt(z2 * variance) / pulls)
-
-    def _margin(self, more: Floats) -> Floats:
-        """On a difference of two means, after `more` pulls of each."""
-        variance = self._variance + more * (1 + self._added)
-        return math.sqrt(2) * self._bound(self.sizes.sum() + more, variance, self.risk)
-
-    def next_stage(self) -> tuple[int, int]:
-        if not len(self.sizes):
-            return 1, self._FIRST
-        scores = np.sort(self.sign * self.mean[self.live])
-        gaps = scores[-1] - scores[:-1]
-        aim = max(gaps.max(initial=0), gaps.min(initial=np.inf) + self.options.tolerance)
-        more = np.ceil(self.sizes.sum() * np.linspace(0.2, 1.5, 27))
-        return 1, int(more[min((self._margin(more) > aim).sum(), len(more) - 1)])
-
-    def grid(self, row: int, count: int, size: int) -> Grid | None:
-        settings = self.settings
-        rung = settings.rung(self.options.step * self._sigma / math.sqrt(size))
-        centre = float(self.mean[self.live[row]]) if len(self.sizes) else settings.origin
-        return settings.fit(settings.origin, centre, 0.0, rung)
-
-    def absorb(self, count: int, size: int, step: float) -> None:
-        self._variance += count * (size + self._added * (size * step / self._sigma) ** 2)
-
-    def margins(self, leader: int) -> Floats:
-        return self._margin(np.zeros(len(self.live)))
-
-    def own_widths(self) -> Floats:
-        pulls = np.full(len(self.live), self.sizes.sum())
-        return self._bound(pulls, np.array(self._variance), self.options.delta / 2)
-
-
-class EstimatingRace(Race):
-    """For noise of unknown size, shape and memory, which the groups' scatter reveals."""
-
-    _FEW_GROUPS = 4  # from which the board cannot tell a spread
-
-    def __init__(self, arms: int, options: BestOptions) -> None:
-        super().__init__(arms, options)
-        self._looks = 0
-        self._noise_under_drift = 0.0
-
-    def next_stage(self) -> tuple[int, int]:
-        if not len(self.sizes):
-            return scatter.WINDOW, max(2, math.ceil(FEWEST_PULLS / scatter.WINDOW / self.arms))
-        count = scatter.WINDOW // 2
-        return count, math.ceil(self.sizes.sum() / count)
-
-    def grid(self, row: int, count: int, size: int) -> Grid | None:
-        recent = self.groups[row, -scatter.WINDOW :]
-        if self._noise_under_drift:  # the board would take a step as large as the drift
-            step = self._noise_under_drift / math.sqrt(size) / 2
-        elif count < self._FEW_GROUPS <= len(self.sizes):
-            step = float(recent.std()) * math.sqrt(self.sizes[-scatter.WINDOW :].mean() / size)
-        else:
-            return None
-        settings = self.settings
-        return settings.fit(settings.origin, recent[-1], 0.0, settings.rung(step)) if step else None
-
-    def absorb(self, count: int, size: int, step: float) -> None:
-        self._noise_under_drift = scatter.noise_under_drift(self.groups, self.sizes)
-        settings = self.settings
-        if step and not (settings.fixed or settings.anchored()):
-            # From now on the contenders' centres and steps are small numbers.
-            best = self.groups[np.argmax(self.sign * self.groups.mean(axis=1))]
-            self.settings = Settings(
-                settings.codec, best.mean(), max(best.std() / 2 or step, SMALLEST_STEP)
-            )
-
-    def margins(self, leader: int) -> Floats | None:
-        if self.sizes.sum() * self.arms < FEWEST_PULLS:
-            return None
-        share = 2 / ((self._looks + 2) * (self._looks + 3))  # 1/3, 1/6, 1/10, ...: 1 in all
-        margins = scatter.margins(*self._blocks(), leader, share * self.risk)
-        if margins is not None:
-            self._looks += 1
-            if self.too_early():
-                margins[np.argsort(self.sign * self.mean[self.live])[-2:]] = np.inf
-        return margins
-
-    def too_early(self) -> bool:
-        """Whether the race is still too young for a verdict."""
-        pulls = self.sizes.sum()
-        return len(self.live) > 1 and (pulls < FINALISTS_PULLS or pulls * self.arms < FEWEST_PULLS)
-
-    def own_widths(self) -> Floats:
-        return scatter.widths(*self._blocks(), self.options.delta / 2)
-
-    def _blocks(self) -> tuple[Floats, Floats]:
-        """The groups and their sizes; when spread over time, pooled to cover ever more of it."""
-        if self.options.min_seconds:
-            return scatter.pooled(self.groups, self.sizes, _SPREAD_GROUPS)
-        return self.groups, self.sizes
+def _fitted(stage: Stage, budget: Budget) -> Stage | None:
+    """The stage, cut down to the budget; None if not even one reading of each arm fits."""
+    arms = len(stage.arms)
+    affordable, brief = budget.pulls // arms, budget.brief // arms  # pulls of each arm
+    if not affordable:
+        return None
+    size = min(stage.size, affordable, _LARGEST_GROUP)
+    fewest = _LAP_GROUPS if arms > MAX_ORDERS else 1
+    count = min(stage.groups, affordable // size, max(brief // size, fewest))
+    return stage._replace(groups=count, size=size)

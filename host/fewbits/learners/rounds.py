@@ -14,10 +14,14 @@ class Budget(NamedTuple):
 
     pulls: it must not have more.
     brief: it should not have more if it can be cut, so that it is over in a few seconds.
+    pace, latency: seconds for a reading, and for an exchange. Both are 0 where unknown, and in
+        the emulator, whose runs must not depend on the clock; there a radio has its latency.
     """
 
     pulls: int
     brief: int
+    pace: float = 0.0
+    latency: float = 0.0
 
 
 @dataclass(slots=True)

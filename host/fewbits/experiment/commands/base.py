@@ -10,6 +10,7 @@ from fewbits.boards.fleet import Fleet
 from fewbits.emulation.simulation import Simulation
 from fewbits.errors import require
 from fewbits.experiment.budgets import Stop
+from fewbits.experiment.conditions import Conditions
 from fewbits.experiment.options import Options
 from fewbits.experiment.state import RunState
 from fewbits.learners.rounds import Round
@@ -34,7 +35,9 @@ class Command(ABC, Generic[ItsOptions, ItsResult]):
     state: RunState
 
     @abstractmethod
-    def __init__(self, options: ItsOptions, names: list[str], unit: str) -> None:
+    def __init__(
+        self, options: ItsOptions, names: list[str], unit: str, conditions: Conditions
+    ) -> None:
         """Set `options` and `state`, for a run on the arms of these names."""
 
     @classmethod

@@ -11,23 +11,16 @@ from fewbits.errors import BoardError, LinkError, require
 from fewbits.experiment import notes
 from fewbits.experiment.budgets import Stop
 from fewbits.experiment.commands.base import Command
+from fewbits.experiment.conditions import Conditions
+from fewbits.experiment.judges import make_judge
 from fewbits.experiment.judging import Referee
 from fewbits.experiment.options import RUNNING_METHODS, BestOptions
 from fewbits.experiment.state import RunState
-from fewbits.learners import elimination, race
-from fewbits.learners.base import Judge
+from fewbits.learners import elimination
 from fewbits.learners.rounds import Round
 from fewbits.results import LOST, Readings, StopReason, Verdict
 from fewbits_shared.codecs import NAMES, dither
 from fewbits_shared.limits import MAX_SIZE
-
-
-def _make_learner(arms: int, options: BestOptions) -> Judge:
-    if not (sigma := options.noise):
-        return race.EstimatingRace(arms, options)
-    if options.method == "race":
-        return race.KnownNoiseRace(arms, options, sigma)
-    return elimination.METHODS[options.method](arms, options, sigma)
 
 
 class Best(Command[BestOptions, Verdict]):
@@ -36,23 +29,25 @@ class Best(Command[BestOptions, Verdict]):
     name, call, options_type = "best", "best_arm", BestOptions
     real_board_seconds: ClassVar[float] = 600.0
 
-    def __init__(self, options: BestOptions, names: list[str], unit: str) -> None:
+    def __init__(
+        self, options: BestOptions, names: list[str], unit: str, conditions: Conditions
+    ) -> None:
         self.options = options
-        self._learner = _make_learner(len(names), options)
+        self._learner = make_judge(len(names), options, conditions)
         self.state = RunState(names, unit, self._learner)
         self._referee = Referee(self._learner, self.state.counts, options)
 
     @classmethod
     def complete(cls, options: BestOptions, fleet: Fleet, names: list[str]) -> None:
         if options.max_seconds is None and not fleet.emulated:
-            options.max_seconds = max(cls.real_board_seconds, 20 * options.min_seconds)
+            options.max_seconds = max(cls.real_board_seconds, 20 * (options.min_seconds or 0))
 
     @classmethod
     def stand_ins(cls, stored: Mapping[str, Any], names: list[str], codec: Any) -> dict[str, Any]:
         if stored.get("codec", "dither") in NAMES:
             return {}
         require(
-            codec or not (stored.get("sigma") or stored.get("range")),
+            codec or not (stored.get("sigma") or stored.get("method", "race") != "race"),
             "That verdict rests on a codec of your own. Name it again, with --codec FILE.py.",
         )
         return {"codec": codec or dither}
@@ -132,17 +127,19 @@ class Best(Command[BestOptions, Verdict]):
                 f"{notes.named(reopened, names)}. To rank the arms that remain, run again with "
                 "--arms."
             )
-        yield from notes.on_readings(counts, names, learner.live)
+        yield from notes.on_readings(counts, names, learner.contenders())
         if outside := self._referee.outside_range:
             yield (
                 f"Outside --range: {notes.named(outside, names)}. `fewbits sample` shows what the "
                 "readings are."
             )
+        if equal := learner.equal_arms():
+            yield f"Equal, with one and the same value every time: {notes.named(equal, names)}."
+        if seconds := learner.refresh_seconds():
+            yield (
+                f"The sensor repeats a reading for about {seconds:.2g} s, so fresh ones were "
+                "waited for. The means leave the earlier repeats out."
+            )
         if self.options.noise:
             given = "sigma" if self.options.sigma else "range"
             yield f"This takes the readings as independent, and the given {given} as true."
-        elif isinstance(learner, race.EstimatingRace) and learner.too_early():
-            yield (
-                f"With no --sigma or --range, a verdict needs {race.FEWEST_PULLS} pulls in all, "
-                f"and {race.FINALISTS_PULLS} of each of the best two arms."
-            )

@@ -12,6 +12,7 @@ from fewbits.emulation.simulation import Simulation
 from fewbits.errors import require
 from fewbits.experiment import notes
 from fewbits.experiment.commands.base import Command
+from fewbits.experiment.conditions import Conditions
 from fewbits.experiment.declaring import OWN_OBJECT
 from fewbits.experiment.options import RunOptions
 from fewbits.experiment.state import RunState
@@ -27,7 +28,9 @@ class Run(Command[RunOptions, Outcome]):
 
     name, call, options_type = "run", "run", RunOptions
 
-    def __init__(self, options: RunOptions, names: list[str], unit: str) -> None:
+    def __init__(
+        self, options: RunOptions, names: list[str], unit: str, conditions: Conditions
+    ) -> None:
         self.options = options
         self._learner = Bandit(names, options)
         self.state = RunState(names, unit, self._learner)

@@ -102,7 +102,7 @@ class JournalReader:
         """The journal's run before its first round, with `changes` to its options."""
         header = self.header
         options = header.kind.options_type.from_journal(header.options, **changes)
-        command = header.kind(options, header.arms, header.unit)
+        command = header.kind(options, header.arms, header.unit, header.conditions)
         command.state.journal = str(self.path)
         command.state.source_notes = header.notes
         command.state.bounds = header.bounds

@@ -9,6 +9,7 @@ from msgspec import Meta
 from fewbits.boards.roster import Identity
 from fewbits.experiment.commands import COMMANDS
 from fewbits.experiment.commands.base import Command
+from fewbits.experiment.conditions import Conditions
 from fewbits.experiment.source import Source
 from fewbits.results import LOST, Groups, Readings, Traffic
 
@@ -39,6 +40,7 @@ class Header:
     notes: list[str] = field(default_factory=list)
     bounds: tuple[Finite, Finite] | None = None
     codec_hash: int | None = None
+    conditions: Conditions = field(default_factory=Conditions)
 
     def __post_init__(self) -> None:
         if self.command not in COMMANDS or len(self.positions or self.arms) != len(self.arms):
@@ -74,6 +76,7 @@ class RoundRecord(msgspec.Struct, omit_defaults=True):
     clipped: Whole = 0
     error: str = ""
     lost: str = ""
+    pace: Finite = 0.0
 
 
 def header_record(header: Header) -> dict[str, Any]:

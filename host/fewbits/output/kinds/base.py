@@ -23,6 +23,7 @@ _ENDINGS = {
     StopReason.JOURNAL_FAILED: "the journal could not be written",
     StopReason.ARMS_NOT_JUDGED: "not every arm could be judged",
     StopReason.OUTSIDE_RANGE: "the readings lie outside --range",
+    StopReason.EQUAL: "the leading arms are equal",
     StopReason.LARGEST_GROUP: "the next round would pass the limit on a group's size",
     StopReason.NO_ARM_ON_OFFER: "no arm was on offer",
     StopReason.UNFINISHED: "the journal ends before the run does",

@@ -50,6 +50,15 @@ class History:
     def position(self, pulls: float) -> float:
         return math.log10(pulls) if self.logarithmic else pulls
 
+    def note_exits(self, state: RunState) -> None:
+        """A race may take a paused arm up again. Then its last exit is the one that counts."""
+        contenders = {state.names[arm] for arm in state.learner.contenders()}
+        if len(contenders) == len(state.names) and not self.exits:
+            return
+        now = Exit(state.learner.rounds, state.counts.pulls)
+        out = [name for name in state.names if name not in contenders]
+        self.exits = {name: self.exits.get(name, now) for name in out}
+
     def note(self, state: RunState, last: bool = False) -> None:
         moments, learner = self.moments, state.learner
         if not state.counts.pulls:
@@ -67,16 +76,11 @@ class History:
 def read(reader: JournalReader, codec: Any) -> History:
     header = reader.header
     command = reader.new_run(**header.kind.stand_ins(header.options, header.arms, codec))
-    state, names = command.state, header.arms
+    state = command.state
     history = History(logarithmic=not header.options.get("half_life"))
     for readings in reader.replay(command):
         history.note(state)
-        live = state.learner.live
-        if len(live) + len(history.exits) < len(names):
-            for gone in np.setdiff1d(np.arange(len(names)), live):
-                history.exits.setdefault(
-                    names[gone], Exit(state.learner.rounds, state.counts.pulls)
-                )
+        history.note_exits(state)
         if readings.error:
             earlier = [error for error in history.errors if error != readings.error]
             history.errors = [*earlier, readings.error][-_MOST_ERRORS:]

@@ -1,0 +1,60 @@
+"""Which learner answers `best`, and what it is given to work with."""
+
+from __future__ import annotations
+
+import math
+
+from fewbits.experiment.conditions import Conditions
+from fewbits.experiment.options import BestOptions
+from fewbits.learners import elimination
+from fewbits.learners.base import Judge
+from fewbits.learners.race import Race
+from fewbits.learners.race_timing import Cover
+from fewbits.learners.race_with_sigma import RaceWithSigma
+from fewbits.questions.best import BestArm
+from fewbits.stats.claims import Span
+
+_COVER_SECONDS = 5.0  # over a port, unless --min-seconds says otherwise
+_REFRESH_SECONDS = 3.0  # the slowest common chips give a fresh reading every two seconds
+
+
+def make_judge(arms: int, options: BestOptions, conditions: Conditions) -> Judge:
+    if not (sigma := options.noise):
+        span, cover = _span(options, conditions), _cover(options, conditions)
+        return Race(arms, options, BestArm(), span, cover, _patience(options, conditions))
+    if options.method == "race":
+        return RaceWithSigma(arms, options, sigma)
+    return elimination.METHODS[options.method](arms, options, sigma)
+
+
+def _span(options: BestOptions, conditions: Conditions) -> Span:
+    """What was declared of the readings, turned into scores."""
+    low = -math.inf if conditions.low is None else conditions.low
+    high = math.inf if conditions.high is None else conditions.high
+    missing = math.nan
+    if conditions.missing is not None:  # such a score may lie outside the limits
+        missing = conditions.missing
+        low, high = min(low, missing), max(high, missing)
+    low, high = sorted(options.sign * bound for bound in options.range or (low, high))
+    return Span(low, high, options.sign * missing)
+
+
+def _cover(options: BestOptions, conditions: Conditions) -> Cover:
+    asked = options.min_seconds
+    by_default = _within_budget(_COVER_SECONDS, options) if conditions.over_port else 0.0
+    return Cover(
+        by_default if asked is None else asked,
+        asked is not None,
+        options.max_pulls or math.inf,
+        options.max_bytes or math.inf,
+    )
+
+
+def _patience(options: BestOptions, conditions: Conditions) -> float:
+    """How long to wait for an arm that has never varied."""
+    waits = conditions.in_real_time and options.min_seconds != 0
+    return _within_budget(_REFRESH_SECONDS, options) if waits else 0.0
+
+
+def _within_budget(seconds: float, options: BestOptions) -> float:
+    return min(seconds, (options.max_seconds or math.inf) / 2)
