@@ -19,7 +19,8 @@ def pytest_configure(config):
 @pytest.fixture(autouse=True)
 def no_default_port(monkeypatch):
     """No test may reach the developer's own board by way of the environment."""
-    monkeypatch.delenv("FEWBITS_PORT", raising=False)
+    for name in ("FEWBITS_PORT", "FEWBITS_MQTT_PASSWORD", "FEWBITS_WIFI_PASSWORD"):
+        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture

@@ -6,8 +6,9 @@ import math
 import os
 import random
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from fewbits.boards.board import Board
@@ -16,11 +17,14 @@ from fewbits.boards.roster import MAX_BOARDS, Member, Roster
 from fewbits.boards.session import Session
 from fewbits.emulation.emulator import Emulator, Radio, load_sensor
 from fewbits.emulation.replay import Replay
-from fewbits.errors import UsageError
+from fewbits.errors import UsageError, require
 from fewbits.link import clock, ports
 from fewbits.link.airtime import Airtime
+from fewbits.link.mqtt import Mqtt
+from fewbits.link.mqtt_address import refuse_password
 from fewbits.link.reliable import ReliableLink
 from fewbits.link.timing import PATIENCE
+from fewbits.link.transport import PortOptions, Serial, Transport
 from fewbits.link.wire import Stream, Wire
 from fewbits_shared.limits import MAX_FRAME, MAX_NAME
 
@@ -28,11 +32,15 @@ Target: TypeAlias = "str | os.PathLike[str] | Stream | None"
 Lora: TypeAlias = "float | Sequence[float] | None"
 _PAIR = re.compile(r"([^=/:]+)=(.+)", re.DOTALL)  # NAME=PORT
 
+# By the scheme of a port's URL. Any other port is a serial one.
+TRANSPORTS: dict[str, Transport] = {"mqtt": Mqtt(), "mqtts": Mqtt()}
+
 
 def connect(
     port: Target | Sequence[Target] | Mapping[str, Target] = None,
     *,
     baud: int = ports.BAUD,
+    ca: str | os.PathLike[str] | None = None,
     pool: bool = False,
     patience: float = PATIENCE,
     lora: Lora = None,
@@ -40,9 +48,10 @@ def connect(
 ) -> Board:
     """Greet a board, or several.
 
-    port: a device, one of mpremote's short names, a pyserial URL, or an object with a non-blocking
-        `read()` and a `write(data)`. For several boards, a list of these, or a dict by name.
-        By default, the sole attached board.
+    port: a device, one of mpremote's short names, a pyserial or MQTT URL, or an object with a
+        non-blocking `read()` and a `write(data)`. For several boards, a list of these, a dict by
+        name, or an MQTT URL that ends in +. By default, the sole attached board.
+    ca: the file of the authority that signed an mqtts:// broker's certificate.
     pool: several boards are interchangeable agents for the same arms.
     patience: seconds of silence after which a board counts as gone.
     lora: the spreading factor, or that and the bandwidth in kHz, to count time on air.
@@ -50,13 +59,14 @@ def connect(
     """
     if not (isinstance(patience, (int, float)) and 0 < patience < math.inf):
         raise UsageError("--patience must be a number of seconds above 0.")
-    named = name_boards(port, "port")
     airtime = _airtime(lora, airtime_limit)
+    options = PortOptions(baud, None if ca is None else str(Path(ca).absolute()), pool)
+    named = find_boards(port, options)
     members = []
     with ExitStack() as opened:
         for i, (name, target) in enumerate(named):
             if target is None or isinstance(target, str):
-                stream = ports.Port(ports.resolve(target), baud)
+                stream = transport_of(target).open(target, options)
                 opened.callback(stream.close)
                 wire = Wire(stream, stream.device, airtime)
             elif hasattr(target, "read") and hasattr(target, "write"):
@@ -73,6 +83,7 @@ def connect(
         source = {
             "port": [_join_port(member.name, member.session.name) for member in members],
             "baud": baud,
+            "ca": options.ca,
             "pool": pool,
             "patience": patience,
             "lora": lora,
@@ -122,6 +133,34 @@ def _instant(named: list[tuple[str | None, Any]]) -> bool:
     return all(isinstance(sensor, (Radio, Replay)) for _, sensor in named)
 
 
+def transport_of(port: str | None) -> Transport:
+    return TRANSPORTS.get((port or "").partition("://")[0].lower(), Serial())
+
+
+def uses_ca(targets: Iterable[object]) -> bool:
+    """Whether any of these ports checks a certificate."""
+    names = [split_port(target)[1] for target in targets if isinstance(target, str)]
+    return any(transport_of(name).checks_certificates(name) for name in names)
+
+
+def find_boards(port: Any, options: PortOptions) -> list[tuple[str | None, Any]]:
+    """As `name_boards`, with each wildcard replaced by the boards that it stands for just now."""
+    if port is None:
+        port = os.environ.get("FEWBITS_PORT") or None
+    given = _own_names(port, "port")
+    checked = uses_ca(target for _, target in given)
+    require(checked or options.ca is None, "--ca goes with an mqtts:// URL.")
+    named: list[tuple[str | None, Any]] = []
+    for name, target in given:
+        transport = transport_of(target) if isinstance(target, str) else None
+        if transport and transport.is_wildcard(target):
+            require(not name, f"The boards of a + cannot share the name {name}. Leave it out.")
+            named += transport.expand(target, options).items()
+        else:
+            named.append((name, target))
+    return _distinct_names(named, "port")
+
+
 def split_port(text: str) -> tuple[str | None, str]:
     """The name and the port of [NAME=]PORT."""
     pair = _PAIR.fullmatch(text)
@@ -135,17 +174,30 @@ def _join_port(name: str | None, port: str) -> str:
 
 def name_boards(given: Any, what: str) -> list[tuple[str | None, Any]]:
     """Each board's name and target. A lone board needs no name."""
+    return _distinct_names(_own_names(given, what), what)
+
+
+def _own_names(given: Any, what: str) -> list[tuple[str | None, Any]]:
+    """Each target, with the name that the user gave it, if any."""
     if isinstance(given, Mapping):
         named: list[tuple[str | None, Any]] = [(str(name), each) for name, each in given.items()]
     else:
         named = [(None, each) for each in (given if isinstance(given, (list, tuple)) else [given])]
-    if not 1 <= len(named) <= MAX_BOARDS:
-        raise UsageError(f"Give from 1 to {MAX_BOARDS} {what}s, not {len(named)}.")
     for i, (name, each) in enumerate(named):
         each = os.fspath(each) if isinstance(each, os.PathLike) else each
         if isinstance(each, str) and what == "port":
+            refuse_password(each)
             own, each = split_port(each)
             name = name or own
+        named[i] = name, each
+    return named
+
+
+def _distinct_names(named: list[tuple[str | None, Any]], what: str) -> list[tuple[str | None, Any]]:
+    """Name each of several boards that has no name yet after its target."""
+    if not 1 <= len(named) <= MAX_BOARDS:
+        raise UsageError(f"Give from 1 to {MAX_BOARDS} {what}s, not {len(named)}.")
+    for i, (name, each) in enumerate(named):
         if not name and len(named) > 1:
             tail = re.split(r"[/\\]", each.partition("?")[0])[-1] if isinstance(each, str) else ""
             name = tail.encode()[-MAX_NAME:].decode(errors="ignore") or f"board{i + 1}"

@@ -17,6 +17,7 @@ from typing import Any, NoReturn
 from fewbits.cli.common import Answer
 from fewbits.errors import ExitCode, FewbitsError, UsageError
 from fewbits.experiment.interrupts import Interrupts
+from fewbits.link.mqtt_address import refuse_password
 
 _COMMANDS = {  # module, purpose
     "best": ("learn", "find the best arm"),
@@ -92,6 +93,8 @@ def _answer(argv: Sequence[str]) -> tuple[Answer, bool]:
         interrupts.held = True  # numpy can turn Ctrl-C during its import into an ImportError
         parser = build_parser(argv)
         interrupts.release()
+    for word in argv:  # argparse would repeat one that it does not expect
+        refuse_password(word)
     options = vars(parser.parse_args(argv or ["--help"]))
     execute = options.pop("execute")
     options.pop("json", None)  # `main` has seen it

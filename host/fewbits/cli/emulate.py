@@ -25,6 +25,8 @@ def register_emulate(parser: argparse.ArgumentParser) -> None:
         "--link", type=Path, metavar="PATH", help="on a pseudo-terminal, linked here"
     )
     where.add_argument("--tcp", type=int, metavar="PORT", help="on this loopback port; 0 for any")
+    where.add_argument("--mqtt", metavar="URL", help="behind a broker, as in mqtt://BROKER/TOPIC")
+    flags.add(parser, Source, ["ca"], "with --mqtt")
     parser.add_argument("--max-frame", type=int, metavar="BYTES", help=f"default {MAX_FRAME}")
     parser.add_argument("--seed", type=int, metavar="N", help="for the simulated readings")
     flags.add(parser, Source, flags.source_options(EMULATOR))
@@ -37,6 +39,8 @@ def _ready(port: str) -> None:
 def _execute(options: dict[str, Any], interactive: bool) -> common.Answer:
     from fewbits.emulation import serve
 
+    ca = options.pop("ca", None)
+    require(ca is None or "mqtt" in options, "--ca goes with --mqtt.")
     source = flags.take_source(options)
     require(source.emulated, "Say what to serve: --demo, --replay FILE or --sensor FILE.py.")
     sensor = source.make_sensor(options.get("seed", new_seed()))
@@ -48,6 +52,10 @@ def _execute(options: dict[str, Any], interactive: bool) -> common.Answer:
     with suppress(KeyboardInterrupt):  # the way to stop it
         if "link" in options:
             serve.on_pty(emulator, options["link"], _ready)
+        elif "mqtt" in options:
+            from fewbits.emulation.serve_mqtt import on_mqtt
+
+            on_mqtt(emulator, options["mqtt"], ca, _ready)
         else:
             serve.on_tcp(emulator, options["tcp"], _ready)
     return common.Answer({}, "")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fewbits.boards.board import Board, fleet_of
-from fewbits.boards.connecting import connect, emulate
+from fewbits.boards.connecting import connect, emulate, uses_ca
 from fewbits.emulation.emulator import Radio, load_sensor
 from fewbits.emulation.replay import Replay
 from fewbits.errors import require
@@ -29,7 +29,8 @@ class Source(Declared):
     port: list[str] | None = option(
         None,
         "[NAME=]PORT",
-        "a device, a short name (a0, u0, c3, id:SERIAL) or a pyserial URL; repeatable",
+        "a device, a short name (a0, u0, c3, id:SERIAL), a pyserial URL or "
+        "mqtt[s]://[USER@]BROKER/TOPIC, where a final + is every board; repeatable",
         section=BOARDS,
         short="-p",
         parser={"action": "append", "nargs": None},
@@ -40,6 +41,9 @@ class Source(Declared):
         None, "FILE.py", "a sensor that runs under CPython", section=EMULATOR
     )
     baud: int = option(BAUD, "N", "the port's speed", section=BOARDS, short="-b")
+    ca: str | None = option(
+        None, "FILE", "the authority of an mqtts:// broker's certificate", section=BOARDS
+    )
     pool: bool = option(
         False, "", "the boards are interchangeable, with the same arms", section=BOARDS
     )
@@ -108,6 +112,8 @@ class Source(Declared):
         unset: dict[str, Any] = {}
         if given.keys() & {"port", "demo", "replay", "sensor"}:
             unset |= {"port": None, "demo": False, "replay": None, "sensor": None}
+        if unset and not uses_ca(given.get("port") or ()):
+            unset["ca"] = None
         if unset and "replay" not in given:
             unset |= {"loop": False, "arm_column": None, "reward_column": None, "columns": None}
         return replace(self, **{**unset, **given})
@@ -134,6 +140,7 @@ class Source(Declared):
             return connect(
                 self.port,
                 baud=self.baud,
+                ca=self.ca,
                 pool=self.pool,
                 patience=self.patience,
                 lora=self.lora,

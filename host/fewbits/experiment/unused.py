@@ -5,9 +5,10 @@ They are refused where they are given, and never for being in a journal.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Iterator, Mapping
 
-from fewbits.boards.connecting import split_port
+from fewbits.boards.connecting import TRANSPORTS, split_port, transport_of
 from fewbits.errors import UsageError, flag
 from fewbits.experiment.declaring import options_of
 from fewbits.experiment.options import BestOptions, Options, RunOptions
@@ -55,14 +56,17 @@ def in_source(source: Source, given: Collection[str]) -> dict[str, str]:
 
 
 def _idle_in_source(source: Source, given: Collection[str]) -> Iterator[tuple[str, str]]:
-    ports = [split_port(port)[1] for port in source.port or ()]
+    default = [] if source.emulated else [os.environ.get("FEWBITS_PORT", "")]
+    ports = [split_port(port)[1] for port in source.port or default]
     if source.emulated:
-        for name in ("baud", "patience", "pool"):
+        for name in ("baud", "ca", "patience", "pool"):
             yield name, "in the emulator"
-    elif len(ports) < 2:
+    elif len(ports) < 2 and not any(transport_of(port).is_wildcard(port) for port in ports):
         yield "pool", "on one board"
     if ports and all(port.startswith("socket://") for port in ports):
         yield "baud", "on socket://, whose server sets the speed"
+    if ports and all(transport_of(port) in TRANSPORTS.values() for port in ports):
+        yield "baud", "without a serial port"
     if not source.replay and "features" not in given:
         for name in ("decimal", "header_line"):
             yield name, "without a file from --replay or --features"

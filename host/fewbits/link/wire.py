@@ -58,6 +58,8 @@ class Wire:
 
     def explain_silence(self, seconds: float) -> str:
         """The message for a board that has been given up."""
+        if explain := getattr(self.stream, "explain_silence", None):
+            return str(explain(seconds))
         if trouble := getattr(self.stream, "trouble", ""):
             return (
                 f"{self.name} has been away for {seconds:.3g} s ({trouble}). Check the cable, and "

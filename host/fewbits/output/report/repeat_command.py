@@ -45,7 +45,7 @@ def command(header: Header) -> str:
 def _source_options(source: Source) -> dict[str, Any]:
     defaults = asdict(Source())
     options = {name: value for name, value in asdict(source).items() if value != defaults[name]}
-    for name in options.keys() & {"replay", "sensor"}:
+    for name in options.keys() & {"replay", "sensor", "ca"}:
         options[name] = _FOLDER.sub("", options[name])
     if source.port:
         options["port"] = [f"{n}=PORT" if n else "PORT" for n, _ in map(split_port, source.port)]
