@@ -61,6 +61,15 @@ class Groups:
         return self.state in (GIVEN_UP, LOST)
 
 
+class Share(NamedTuple):
+    """The group means that one board of a pool sent for an arm."""
+
+    board: str
+    arm: int
+    size: int
+    means: list[float]
+
+
 class Traffic(NamedTuple):
     """What has crossed the link. `airtime` is in seconds, where the radio is known."""
 
@@ -86,6 +95,7 @@ class Readings:
     seconds, traffic: since the run began.
     regret: of this round, where the true means are known.
     pace: the seconds that a reading takes, as far as is known by now; 0 in the emulator.
+    shares: in a pool, which board sent what.
     """
 
     groups: list[Groups] = field(default_factory=list)
@@ -98,6 +108,7 @@ class Readings:
     traffic: Traffic = field(default_factory=Traffic)
     regret: float | None = None
     pace: float = 0.0
+    shares: list[Share] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from fewbits.boards.session import Session, split
 from fewbits.emulation.simulation import Simulation
 from fewbits.errors import FewbitsError
 from fewbits.link import clock
-from fewbits.results import LOST, Groups, Readings, Traffic
+from fewbits.results import LOST, Groups, Readings, Share, Traffic
 from fewbits_shared.codecs import CODECS
 from fewbits_shared.grids import Settings
 from fewbits_shared.request import Order
@@ -29,6 +29,7 @@ _PARTING_SECONDS = 3.0  # on a quick link, to tell a board that the run has ende
 _HURRIED_SECONDS = 0.3
 _FRAME_BYTES = 8  # overhead, with room for escapes
 _USUAL_FRAME = 24  # bytes
+_LONGEST_FIRST_TURN = 2048  # pulls
 _USUAL_VALUE_BITS = 5
 _OWN_GRID_BITS = 72  # for a grid that the board chooses and reports
 
@@ -50,6 +51,7 @@ class Fleet:
         self._lost: set[Session] = set()
         self._busiest_share = 1.0  # of the last round's pulls, on one board
         self._turn = 0  # in a pool, the board that gets the first share
+        self._pulls_dealt = 0
 
     @property
     def emulated(self) -> bool:
@@ -72,7 +74,7 @@ class Fleet:
 
     def begin(self, chosen: Sequence[int], dither_key: int, own_codec: Codec | None = None) -> None:
         """Start a run on these of the roster's arms."""
-        self._chosen = chosen
+        self._chosen, self._pulls_dealt = chosen, 0
         codecs = (*CODECS, own_codec) if own_codec else CODECS
         for i, session in enumerate(self.roster.sessions):
             session.begin(dither_key + i * _KEY_SPACING)
@@ -142,7 +144,7 @@ class Fleet:
         """
         work, routes = self._assign(orders)
         if len(self.roster.sessions) > 1:
-            self._turn += 1
+            self._take_turns(_pulls(orders))
             self._busiest_share = max(map(_pulls, work.values()), default=0) / _pulls(orders)
         tasks = {session: session.measure(settings, own, longest) for session, own in work.items()}
         readings, found = self._combine(clock.gather(tasks, overdue))
@@ -150,12 +152,31 @@ class Fleet:
             again = self.measure(settings, orders, overdue, longest)
             again.lost, again.error = readings.lost, again.error or readings.error
             return again
+        labels = self._labels() if self.roster.pooled else {}
         for order, route in zip(orders, routes, strict=True):
             shares = [found.get(place) or Groups(0, order.size, [], state=LOST) for place in route]
             groups = shares[0] if len(shares) == 1 else pool.merge(order, shares)
             groups.arm = order.arm
             readings.groups.append(groups)
+            readings.shares += [
+                Share(labels[session], order.arm, share.size, share.means)
+                for (session, _), share in zip(route, shares, strict=True)
+                if self.roster.pooled and share.means
+            ]
         return readings
+
+    def _take_turns(self, pulls: int) -> None:
+        """The first board goes first until it may have read each arm twice.
+
+        A board's offset shows only on an arm that another board has read.
+        """
+        self._pulls_dealt += pulls
+        if self._pulls_dealt >= min(2 * len(self._chosen), _LONGEST_FIRST_TURN):
+            self._turn += 1
+
+    def _labels(self) -> dict[Session, str]:
+        members = enumerate(self.roster.members, 1)
+        return {member.session: member.name or f"board {i}" for i, member in members}
 
     def _assign(self, orders: list[Order]) -> tuple[dict[Session, list[Order]], list[list[Place]]]:
         """Each board's own orders; and for each of the given orders, where its shares went."""

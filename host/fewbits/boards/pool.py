@@ -23,19 +23,22 @@ def deal(order: Order, boards: int) -> list[Order]:
     return [Order(order.arm, 1, size, order.grid) for size in sizes]
 
 
+def merged_means(size: int, shares: list[tuple[int, list[float]]]) -> list[float]:
+    """The means of an order's groups of `size`, from each share's own size and means."""
+    if shares[0][0] == size:
+        rows = range(max(len(means) for _, means in shares))
+        return [means[i] for i in rows for _, means in shares if i < len(means)]
+    if all(means for _, means in shares):
+        return [sum(means[0] * (part / size) for part, means in shares)]
+    return []
+
+
 def merge(order: Order, shares: list[Groups]) -> Groups:
     """The reverse of `deal`."""
-    if order.count > 1:
-        rows = range(max(len(share.means) for share in shares))
-        means = [share.means[i] for i in rows for share in shares if i < len(share.means)]
-    elif all(share.means for share in shares):
-        means = [sum(share.means[0] * (share.size / order.size) for share in shares)]
-    else:
-        means = []
     return Groups(
         order.arm,
         order.size,
-        means,
+        merged_means(order.size, [(share.size, share.means) for share in shares]),
         max(share.step for share in shares),
         sum(share.good for share in shares),
         sum(share.failed for share in shares),

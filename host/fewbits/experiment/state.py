@@ -7,6 +7,7 @@ from collections.abc import Container
 from typing import Any, Literal
 
 from fewbits.experiment.counts import Counts
+from fewbits.experiment.pooling import Pooling
 from fewbits.learners.base import Learner
 from fewbits.results import Arm, Readings
 
@@ -26,13 +27,14 @@ class RunState:
         self.unit = unit
         self.learner = learner
         self.counts = Counts(len(names))
+        self.pooling = Pooling(len(names))
         self.journal: str | None = None
         self.source_notes: list[str] = []
         self.bounds: tuple[float, float] | None = None
 
     def add(self, readings: Readings) -> None:
         self.counts.add(readings)
-        self.learner.tell(readings)
+        self.learner.tell(self.pooling.levelled(readings))
 
     def summary(self, leader: int | None, still_in: Container[int]) -> dict[str, Any]:
         """The fields of a result that come from the readings, whatever the command."""
@@ -49,7 +51,7 @@ class RunState:
 
     def _arms(self, still_in: Container[int]) -> list[Arm]:
         counts, arms = self.counts, []
-        means, widths = self.learner.mean, self.learner.widths()
+        means, widths = self.learner.mean + self.pooling.to_average, self.learner.widths()
         for arm, name in enumerate(self.names):
             state: Literal["in", "out", "not judged"] = "in" if arm in still_in else "out"
             if arm in counts.dropped_out:

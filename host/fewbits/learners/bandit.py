@@ -222,6 +222,7 @@ class Bandit(Learner):
         leader = self.leader() if self._beliefs.watchful and not self._options.lockstep else None
         for groups in readings.groups:
             self._note_failures(groups)
+        self._beliefs.rechecks.boards.update([share.board for share in readings.shares])
         if self._beliefs.learn(readings.groups, leader):
             self._all_ready = False
         if not (self._all_ready or self._options.half_life):

@@ -147,8 +147,8 @@ class Beliefs:
             self.side_by_side = SideBySide(self.stats)
         elif moved:
             self.rechecks.changes += 1
-        elif not (self.drift and self.drift.jumped):
-            return False
+        elif not (self.drift and self.drift.jumped) or self.rechecks.boards:
+            return False  # a pool's early readings also jump while its offsets are being learnt
         if not moved and winner is None:  # the arms of this round were seen to move together
             self._moved.update([groups.arm for groups in round])
         self._restart()

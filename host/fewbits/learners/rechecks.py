@@ -15,6 +15,9 @@ _QUIET_SHARE = 0.003  # of an equal share of the pulls, the most that a quiet ar
 _QUIET_SHARE_AT_BOTTOM = 0.05  # the same, for the worst arms
 _BOTTOM = 0.9  # of the largest gap to the leader, from which an arm is among the worst
 _QUIET_GAP = 4  # standard deviations of its own; a quiet arm is read once for each in its gap
+_PER_BOARD = 3  # pulls of every arm, for each board of a pool
+_POOL_SHARE = 0.05  # of an equal share of the pulls, the most that those take
+_BOARDS_AT_ONCE = 4  # a round's pulls of an arm reach no more boards than it has groups
 _PATIENCE = 10_000  # pulls for which an arm may go unread while nothing has been seen to change
 _PATIENCE_PER_ARM = 1_000  # the same for each arm of the run, if that is more
 _UNSTEADY_PER_ARM = 100  # the same, once something has changed
@@ -35,17 +38,19 @@ class _Challenge:
 
 
 class Rechecks:
-    """The pulls that arms are owed, whatever the policy thinks of them. There are three reasons.
+    """The pulls that arms are owed, whatever the policy thinks of them.
 
     An arm is *quiet* if its few readings hardly varied, beside its gap to the leader. They may all
     have been lost packets, so they say little about its mean. An arm is *stale* if it has not been
     read for long, and may have improved unseen. It is a *challenger* if it then beat the leader.
+    In a pool, every arm is also owed a few pulls for each board, as the boards may disagree.
     """
 
     def __init__(self, stats: ArmStats, sign: int) -> None:
         self.pulls = 0  # of the whole run
         self.changes = 0
         self.unsteady = False
+        self.boards: set[str] = set()  # of a pool, as far as they have been seen
         self._stats = stats
         self._sign = sign
         self._read_at = np.zeros(len(stats.pulls))
@@ -67,10 +72,13 @@ class Rechecks:
         self._called[:] = pulls
 
     def owed(self, arms: Ints, leader: int) -> Ints:
-        """The pulls that each of the arms is owed for being quiet or stale."""
+        """The pulls that each of the arms is owed, other than as a challenger."""
         stats = self._stats
         pulls = stats.pulls[arms]
         owed = np.zeros(len(arms)) if stats.sigma else self._quiet_quota(arms, leader) - pulls
+        if len(self.boards) > 1:
+            quota = min(_PER_BOARD * len(self.boards), _POOL_SHARE * stats.total / len(arms))
+            owed = np.maximum(owed, np.minimum(quota - pulls, _BOARDS_AT_ONCE))
         if self.pulls > (patience := self._patience()):
             stale = self.pulls - self._read_at[arms] > patience
             owed = np.maximum(owed, stale * np.ceil(_LOOK_SHARE * pulls))

@@ -128,6 +128,7 @@ class Best(Command[BestOptions, Verdict]):
                 "--arms."
             )
         yield from notes.on_readings(counts, names, learner.contenders())
+        yield from self.state.pooling.notes(learner.leader(), self.options.sign, names)
         if outside := self._referee.outside_range:
             yield (
                 f"Outside --range: {notes.named(outside, names)}. `fewbits sample` shows what the "

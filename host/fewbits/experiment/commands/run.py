@@ -15,6 +15,7 @@ from fewbits.experiment.commands.base import Command
 from fewbits.experiment.conditions import Conditions
 from fewbits.experiment.declaring import OWN_OBJECT
 from fewbits.experiment.options import RunOptions
+from fewbits.experiment.pooling import Pooling
 from fewbits.experiment.state import RunState
 from fewbits.learners.bandit import Bandit
 from fewbits.learners.linear import feature_rows
@@ -34,6 +35,8 @@ class Run(Command[RunOptions, Outcome]):
         self.options = options
         self._learner = Bandit(names, options)
         self.state = RunState(names, unit, self._learner)
+        own_policy = not isinstance(options.policy, str)
+        self.state.pooling = Pooling(len(names), fixed_level=True, exact=own_policy)
 
     @classmethod
     def complete(cls, options: RunOptions, fleet: Fleet, names: list[str]) -> None:
@@ -84,6 +87,7 @@ class Run(Command[RunOptions, Outcome]):
         counts, names = self.state.counts, self.state.names
         yield from notes.on_dropouts(counts, names)
         yield from notes.on_readings(counts, names, self._learner.live)
+        yield from self.state.pooling.notes(self._learner.leader(), self.options.sign, names)
         if moved:
             moves = f"The rewards of {notes.named(moved, names)} have clearly moved during the run."
             yield f"{moves} {self._response_to_change()}"

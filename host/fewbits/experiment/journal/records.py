@@ -11,7 +11,7 @@ from fewbits.experiment.commands import COMMANDS
 from fewbits.experiment.commands.base import Command
 from fewbits.experiment.conditions import Conditions
 from fewbits.experiment.source import Source
-from fewbits.results import LOST, Groups, Readings, Traffic
+from fewbits.results import LOST, Groups, Readings, Share, Traffic
 
 FORMAT = 1
 
@@ -77,6 +77,7 @@ class RoundRecord(msgspec.Struct, omit_defaults=True):
     error: str = ""
     lost: str = ""
     pace: Finite = 0.0
+    shares: list[tuple[str, Whole, Annotated[int, Meta(ge=1)], list[Finite]]] = []
 
 
 def header_record(header: Header) -> dict[str, Any]:
@@ -97,7 +98,13 @@ def read_round(record: dict[str, Any], arms: int) -> Readings:
     """Raises ValueError unless this is a round of a run on so many arms."""
     fields = msgspec.structs.asdict(msgspec.convert(record, RoundRecord))
     fields["groups"] = [Groups(**msgspec.structs.asdict(row)) for row in fields["groups"]]
+    fields["shares"] = [Share(*row) for row in fields["shares"]]
     readings = Readings(**fields)
+    shared = {share.arm for share in readings.shares}
+    if any(share.arm >= arms or not share.means for share in readings.shares) or (
+        shared and any(groups.means and groups.arm not in shared for groups in readings.groups)
+    ):
+        raise ValueError("a round's shares are not those of its groups")
     for groups in readings.groups:
         if groups.arm >= arms or groups.good < groups.size * len(groups.means):
             raise ValueError("a round does not add up")
