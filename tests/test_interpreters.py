@@ -6,6 +6,7 @@ import pytest
 
 import fewbits
 from fewbits.emulation.emulator import Emulator, fingerprints
+from fewbits.experiment.conditions import Conditions
 from support import ROOT, micropython
 
 SENSOR = """
@@ -45,7 +46,7 @@ for link.data in REQUESTS:
 """
 GIVEN = {"sigma": 2, "range": (0, 10)}
 RUNS = {
-    "race": lambda b: fewbits.best_arm(b, seed=1, max_pulls=5000, min_seconds=0),
+    "race": lambda b: fewbits.best_arm(b, seed=1, max_pulls=5000),
     "race, given sigma": lambda b: fewbits.best_arm(b, seed=1, sigma=2),
     "icq": lambda b: fewbits.best_arm(b, seed=1, method="icq", **GIVEN),
     "icq, no range": lambda b: fewbits.best_arm(b, seed=1, method="icq", sigma=2, max_pulls=5000),
@@ -76,7 +77,9 @@ def under_micropython(script, tmp_path):
 
 @pytest.mark.parametrize("max_frame", [32, 250])
 @pytest.mark.parametrize("name", RUNS)
-def test_the_same_requests_give_the_same_reply_bytes(name, max_frame, tmp_path):
+def test_the_same_requests_give_the_same_reply_bytes(name, max_frame, tmp_path, monkeypatch):
+    # As in the emulator, the race then does not ask how long the readings took.
+    monkeypatch.setattr(Conditions, "of", lambda fleet: Conditions())
     scope = {}
     exec(SENSOR, scope)
     sensor, requests, replies = scope["Sensor"](), [], []

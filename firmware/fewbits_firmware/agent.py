@@ -1,7 +1,7 @@
 """The agent: answers the host's requests, in slices short enough to share a loop with others."""
 
 from fewbits_firmware.checked_sensor import CheckedSensor, describe
-from fewbits_firmware.clock import since, ticks_ms
+from fewbits_firmware.clock import microseconds_since, since, ticks_ms
 from fewbits_firmware.measurement import Measurement
 from fewbits_firmware.responder import HELLO, REQUEST, Responder
 from fewbits_shared.bits import Malformed, Reader, Writer
@@ -11,7 +11,16 @@ from fewbits_shared.dither_stream import KEY_MASK
 from fewbits_shared.greeting import Greeting
 from fewbits_shared.grids import Settings
 from fewbits_shared.limits import MAX_FRAME
-from fewbits_shared.reply import CLEAN, MAX_COUNT, REFUSED, TROUBLED, Encoder, Tally, write_status
+from fewbits_shared.reply import (
+    CLEAN,
+    MAX_COUNT,
+    REFUSED,
+    TROUBLED,
+    Encoder,
+    Tally,
+    duration_byte,
+    write_status,
+)
 from fewbits_shared.request import (
     HOLD,
     KEY_BITS,
@@ -60,6 +69,7 @@ class Agent:
         self._key = self._pause_ms = 0
         self._totals: dict[int, tuple[float | None, float, int]] = {}  # ref, sum, readings
         self._measurement: Measurement | None = None
+        self._timed = False  # whether the host wants to know how long the readings took
         self._is_trial = False  # the measurement only tries a pause
         self._last_told = ""  # the last failure that the host was told of
         self._backwards = False  # the next measurement begins with its last arm
@@ -183,6 +193,7 @@ class Agent:
             if verb == SET_AND_MEASURE:
                 self._configure(source)
             orders = read_orders(source, self._settings, len(sensor.arms))
+            self._timed = source.last_flag()
             tallies = [Tally(order) for order in orders]
             if self._settings.running:
                 for tally in tallies:
@@ -214,8 +225,12 @@ class Agent:
         self._last_told = error or self._last_told
         if settings.running:
             self._accumulate(tallies)
+        ending = b""
+        if self._timed:
+            ending = duration_byte(microseconds_since(measurement.began, measurement.began_us))
         encoder = Encoder(settings, self._codec, self._key)
-        self._responder.answer(encoder.write(tallies, new_error, self._sensor.missing is not None))
+        reply = encoder.write(tallies, new_error, self._sensor.missing is not None)
+        self._responder.answer(reply + ending if ending else reply)
         for tally in tallies:
             self._key = (self._key + tally.order.count) & KEY_MASK
 

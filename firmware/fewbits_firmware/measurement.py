@@ -6,7 +6,7 @@ loses nothing, and integer readings stay small integers that allocate nothing.
 """
 
 from fewbits_firmware.checked_sensor import CheckedSensor
-from fewbits_firmware.clock import since, ticks_ms
+from fewbits_firmware.clock import since, ticks_ms, ticks_us
 from fewbits_shared.compat import const, micropython
 from fewbits_shared.limits import MAX_FAILURES
 from fewbits_shared.reply import GIVEN_UP, MAX_COUNT, RUN_OUT, Tally
@@ -49,7 +49,7 @@ class Measurement:
     ) -> None:
         """`pause_ms`: the least time from the end of one reading to the start of the next."""
         self.tallies = tallies
-        self.began = ticks_ms()
+        self.began, self.began_us = ticks_ms(), ticks_us()
         self._sensor = sensor
         self._lap = tallies[:]  # the next visit is last
         if not backwards:

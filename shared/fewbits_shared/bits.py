@@ -134,6 +134,10 @@ class Reader:
         self.at = at
         return value - 1
 
+    def last_flag(self) -> bool:
+        """A flag that ends a message, and is left out where it is not set."""
+        return self.at < self._end and bool(self.take(1))
+
     @host_only
     def number(self) -> int:
         return self.below(_ANY)

@@ -36,7 +36,10 @@ class Settings:
     fixed: orders carry no grid; the centre is the origin and the step is the unit.
     running: code each arm's mean over the whole run, as ICQ does.
     centre_bits, span: an offset is one of 2**centre_bits levels that cover `span` steps.
+    timed: the host asks in each request how long its readings take. Only the host keeps this.
     """
+
+    timed = False
 
     def __init__(
         self,

@@ -1,7 +1,7 @@
 """A board's answer: its status, any failures, the coded group means, then the exceptions."""
 
 from array import array
-from math import frexp
+from math import frexp, log
 
 from fewbits_shared.bits import Malformed, Reader, Writer, float32
 from fewbits_shared.codecs import FLOAT
@@ -71,6 +71,17 @@ def write_status(out: Writer, status: int, text: str = "") -> None:
 def read_status(source: Reader) -> "tuple[int, str]":
     status = source.below(REFUSED + 1)
     return status, source.blob(MAX_TEXT).decode("utf-8", "replace") if status else ""
+
+
+def duration_byte(microseconds: float) -> bytes:
+    """What ends the reply to a timed request. Eight steps of it double the time."""
+    return bytes([min(round(8 * log(microseconds + 1) / log(2)), 255)])
+
+
+@host_only
+def read_duration(reply: bytes) -> float:
+    """The seconds that a timed request's readings took."""
+    return float(2 ** (reply[-1] / 8) / 1e6)
 
 
 def _write_exact(out: Writer, ref: float, rest: float) -> None:

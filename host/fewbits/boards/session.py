@@ -25,7 +25,7 @@ from fewbits_shared.dither_stream import KEY_MASK
 from fewbits_shared.greeting import Greeting
 from fewbits_shared.grids import Settings
 from fewbits_shared.limits import MAX_FAILURES, MAX_ORDERS, MAX_READING, MAX_VALUES
-from fewbits_shared.reply import CLEAN, REFUSED, read_status, read_values
+from fewbits_shared.reply import CLEAN, REFUSED, read_duration, read_status, read_values
 from fewbits_shared.request import Order
 
 if TYPE_CHECKING:
@@ -295,6 +295,8 @@ class Session:
             if out.flag(not self._board_knows_run):
                 out.put(self._key, request.KEY_BITS)
         request.write_orders(out, settings, orders)
+        if settings.timed:
+            out.flag(True)
         return out.finish()
 
     def _read_status(self, reply: bytes) -> tuple[Reader, int, str]:
@@ -336,6 +338,9 @@ class Session:
             final_streak = MAX_FAILURES if got.state == GIVEN_UP else 0
             self._recovery.note(order.arm, good_calls, unbroken=got.failed == final_streak)
             self._key = (self._key + order.count) & KEY_MASK
+        if settings.timed:
+            attempts = sum([got.good + got.failed for got in values])
+            self.link.timing.note_duration(attempts, read_duration(reply))
         self._board_knows_run = True
         self._settings = settings
         self._needs_totals = settings.running

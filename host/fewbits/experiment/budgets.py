@@ -19,7 +19,6 @@ _PLENTY = 1 << 60  # pulls
 _SHORTEST_ROUND, _LONGEST_ROUND = 5.0, 120.0
 _BLIND_PULLS = 512  # in the first round over a port, while nothing is known of the sensor's pace
 _FIRST_SHARES = 16  # a first round takes at most one in so many of a recording's readings
-_SLOW_LINK = 0.25  # seconds for an exchange
 _AIM = 0.9  # of the time left, which a round is planned to take at most
 _GRACE = 0.25  # seconds past --max-seconds, after which a round is abandoned
 
@@ -69,9 +68,8 @@ class Budgets:
         self._simulation = simulation
         self._began = clock.now() - counts.seconds
         self._earlier_traffic = counts.traffic
-        self._recent_paces: deque[float] = deque(maxlen=2)  # seconds per pull, link and all
-        self._large_rounds_paces: deque[float] = deque(maxlen=2)  # the same, where it is telling
-        self._reading_paces: deque[float] = deque(maxlen=3)  # the same, less the link's share
+        self._recent_paces: deque[float] = deque(maxlen=2)  # seconds per pull, on this clock
+        self._recent_exchanges: deque[float] = deque(maxlen=3)  # seconds beside the readings
 
     def seconds(self) -> float:
         return clock.now() - self._began
@@ -99,28 +97,25 @@ class Budgets:
         return left == math.inf or self._fleet.bytes_for(round.settings, round.orders) <= left
 
     def note_round(self, round: Round, seconds: float) -> None:
+        reading = self.reading_seconds() * round.pulls
+        if 0 < reading < seconds / 2:  # otherwise the pace is too rough to tell what is left
+            self._recent_exchanges.append(seconds - reading)
+            seconds = reading
         self._recent_paces.append(seconds / round.pulls)
-        if self._fleet.emulated:
-            return
-        if round.pulls >= _BLIND_PULLS:
-            self._large_rounds_paces.append(seconds / round.pulls)
-        # The latency is only roughly known. On a slow link, a round that is too small costs most.
-        latency = self._fleet.latency()
-        least_share = 1 / 32 if latency > _SLOW_LINK else 1 / 4
-        self._reading_paces.append(max(seconds - latency, least_share * seconds) / round.pulls)
 
     def reading_seconds(self) -> float:
         """The time that one reading takes over a port; 0 while unknown, and in the emulator."""
-        if self._fleet.emulated:
-            return 0.0
-        return self._fleet.pace() or min(self._reading_paces, default=0.0)
+        return 0.0 if self._fleet.emulated else self._fleet.pace()
 
     def _exchange_seconds(self) -> float:
         """The time that a round takes beside its readings. In the emulator, only a radio's."""
         fleet = self._fleet
         if fleet.emulated:
             return fleet.exchange_airtime()
-        return max(fleet.latency(), fleet.exchange_airtime()) if self.reading_seconds() else 0.0
+        if not self.reading_seconds():
+            return 0.0
+        measured = min(self._recent_exchanges, default=0.0)
+        return max(measured, fleet.latency(), fleet.exchange_airtime())
 
     def allowance(self) -> Allowance:
         counts, fleet = self._counts, self._fleet
@@ -131,7 +126,7 @@ class Budgets:
         if not counts.pulls:  # a short recording, too, must come in enough groups
             short_round = int(min(short_round, self._simulation.supply() / _FIRST_SHARES))
         if self._max_seconds < math.inf:
-            seconds = _AIM * self.seconds_left() - fleet.latency()
+            seconds = _AIM * self.seconds_left() - max([fleet.latency(), *self._recent_exchanges])
             pace = max(fleet.pace(), min(self._recent_paces, default=0.0))
             longest = min(longest, seconds)
             if seconds <= pace * pulls:
@@ -147,7 +142,7 @@ class Budgets:
 
         They come from the sensor's pace, in powers of two, so that jitter seldom changes a run.
         """
-        pace = self._fleet.pace() or min(self._large_rounds_paces, default=0.0)
+        pace = self._fleet.pace()
         seconds = min(max(pace * self._counts.pulls / 4, _SHORTEST_ROUND), _LONGEST_ROUND)
         seconds = max(seconds, 10 * self._fleet.latency())
         if pace:

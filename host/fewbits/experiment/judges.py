@@ -45,6 +45,7 @@ def _cover(options: BestOptions, conditions: Conditions) -> Cover:
     return Cover(
         by_default if asked is None else asked,
         asked is not None,
+        conditions.over_port,
         options.max_pulls or math.inf,
         options.max_bytes or math.inf,
     )

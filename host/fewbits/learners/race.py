@@ -60,6 +60,7 @@ class Race(Judge):
         self._timetable = Timetable(cover, options.run_seed)
         self._repeats = Repeats(arms, patience)
         settings = Settings(options.codec_number(), fixed=options.codec == "float")
+        settings.timed = cover.over_port
         self._coder = RaceCoder(arms, settings, options.step)
         self._laps = 0
         self._start_afresh()
@@ -118,7 +119,7 @@ class Race(Judge):
                 arm,
                 stage.groups,
                 stage.size,
-                coder.grid(arm, stage.size, stage.coarse, watched[arm]),
+                coder.grid(arm, stage, watched[arm]),
             )
             for arm in arms.tolist()
         ]

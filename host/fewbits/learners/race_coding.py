@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from fewbits.learners.race_timing import Stage
 from fewbits.stats.arrays import Floats, Ints
 from fewbits_shared.grids import SMALLEST_STEP, Grid, Settings
 
@@ -21,7 +22,8 @@ class RaceCoder:
     def __init__(self, arms: int, settings: Settings, step: float) -> None:
         self.settings = settings
         self._step = step
-        self._centre = np.zeros(arms)
+        self._centre = np.full(arms, np.nan)
+        self._centres_pulls = np.zeros(arms)
         self._scatter = np.zeros(arms)  # on the scale of one reading
         self._freedom = np.zeros(arms)
 
@@ -35,7 +37,13 @@ class RaceCoder:
             self._scatter[arms] *= kept
             self._scatter[arms] += size * np.minimum(scatter, _scatter_under_drift(means))
             self._freedom[arms] = kept * self._freedom[arms] + count - 1
-        self._centre[arms] = centres
+        else:  # a lone group shows the noise only by its distance from the one before
+            steps = centres - self._centre[arms]
+            wanted = (self._freedom[arms] < 2 * _TELLING) & ~np.isnan(steps)
+            young = arms[wanted]
+            self._scatter[young] += size * steps[wanted] ** 2 / 2
+            self._freedom[young] += 1
+        self._centre[arms], self._centres_pulls[arms] = centres, count * size
 
     def anchor(self, leader: int, size: int) -> None:
         """Put the origin and the unit where the contenders' grids will be small numbers."""
@@ -43,17 +51,21 @@ class RaceCoder:
         if not (self.settings.fixed or self.settings.anchored()) and self._scatter[known].any():
             variance = self._scatter[known].sum() / self._freedom[known].sum()
             unit = max(_STEP * self._step * math.sqrt(variance / size), SMALLEST_STEP)
-            self.settings = Settings(self.settings.codec, self._centre[leader], unit)
+            first = self.settings
+            self.settings = Settings(first.codec, self._centre[leader], unit)
+            self.settings.timed = first.timed
 
-    def grid(self, arm: int, size: int, coarse: bool, may_repeat: bool) -> Grid | None:
+    def grid(self, arm: int, stage: Stage, may_repeat: bool) -> Grid | None:
         """None for the board to choose, which then sends equal means exactly."""
         settings = self.settings
         if settings.fixed:
             return settings.base
         if may_repeat or self._freedom[arm] < _TELLING or not self._scatter[arm]:
             return None
-        deviation = math.sqrt(self._scatter[arm] / self._freedom[arm] / size)
-        step = (_COARSE_STEP if coarse else _STEP) * self._step * deviation
+        if stage.groups > _TELLING and stage.size > 4 * self._centres_pulls[arm]:
+            return None  # the centre is too rough for such large groups, and would cost bits
+        deviation = math.sqrt(self._scatter[arm] / self._freedom[arm] / stage.size)
+        step = (_COARSE_STEP if stage.coarse else _STEP) * self._step * deviation
         return settings.fit(settings.origin, self._centre[arm], 0.0, settings.rung(step))
 
 

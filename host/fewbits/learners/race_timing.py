@@ -14,6 +14,7 @@ from fewbits.stats.noise_models import BLOCKS
 
 FAST = 1e-3  # seconds a reading, under which a sensor takes many
 _MOMENTS = 20  # at which readings are taken within the time to cover
+_FEWEST_MOMENTS = 2
 _EVERY_ARM = 5  # one moment in so many reads even the arms that the race has no need of
 _UNSTEADY = 3  # where moments differ by more than this, the spreading goes on past that time
 _MANY_PULLS = 100_000  # in all, which a fast sensor takes within that time if it can
@@ -53,6 +54,7 @@ class Cover(NamedTuple):
 
     seconds: float
     asked: bool = False
+    over_port: bool = False
     max_pulls: float = math.inf
     max_bytes: float = math.inf
 
@@ -98,7 +100,7 @@ class Timetable:
         stage = wanted
         if self.seconds_left() and 0 < budget.pace < FAST:
             stage = self._many(live, budget)
-        elif self.seconds_left() or (self._in_force and unsteadiness > _UNSTEADY):
+        elif self.seconds_left() or (self._cover.seconds and unsteadiness > _UNSTEADY):
             stage = self._spread(wanted, so_far, live, unsteadiness, budget)
         return _worth_an_exchange(stage, so_far, budget)
 
@@ -108,13 +110,12 @@ class Timetable:
         most = min(_MANY_PULLS, self._cover.max_pulls / 4)
         if seconds / pace > 2 * most:
             moments = self._moments(budget)
-            size = math.ceil(most / moments / len(live) / 2)
-            return Stage(live, 2, size, self._pause(budget))
-        if self._pulls * pace < 4 * budget.latency:  # too few so far to show the pace well
-            return Stage(live, 8, math.ceil(seconds / 4 / pace / len(live) / 8), coarse=True)
+            groups = max(_FEW_GROUPS // moments, 2)
+            size = math.ceil(most / moments / len(live) / groups)
+            return Stage(live, groups, size, self._pause(budget), coarse=True)
         size = math.ceil(seconds / pace / len(live) / _FEW_GROUPS)
         return Stage(
-            live, math.ceil(1.05 * _FEW_GROUPS * self.seconds_left() / seconds), size, coarse=True
+            live, math.ceil(1.04 * _FEW_GROUPS * self.seconds_left() / seconds), size, coarse=True
         )
 
     def _spread(
@@ -139,7 +140,7 @@ class Timetable:
     def _moments(self, budget: Budget) -> int:
         """Fewer on a slow link, where each costs an exchange."""
         affordable = self._cover.seconds / (4 * budget.latency) if budget.latency else math.inf
-        return round(min(max(affordable, 2), _MOMENTS))
+        return round(min(max(affordable, _FEWEST_MOMENTS), _MOMENTS))
 
     def _gap(self, budget: Budget) -> float:
         return self._cover.seconds / self._moments(budget)
@@ -158,7 +159,7 @@ class Timetable:
 
 def _worth_an_exchange(stage: Stage, so_far: float, budget: Budget) -> Stage:
     """The stage, enlarged if its readings would take less time than the exchange around them."""
-    if not budget.latency:
+    if budget.latency <= stage.pause:  # there is time to spare
         return stage
     pulls = 2 * budget.latency / budget.pace if budget.pace else math.inf
     more = min(pulls, budget.pulls / 4) / len(stage.arms)

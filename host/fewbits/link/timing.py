@@ -13,6 +13,7 @@ _UNTIMED_WAIT = 0.4  # for a sensor of unknown speed
 _FIRST_WAITS = (0.4, 0.8, 1.6, 3.2, 6.4, 6.4, 0.4, 0.4, 0.4, 16, 16)
 _USUAL_WAIT = 2.0  # where the doubling stops, on a quick link
 _TRUSTED_SECONDS = 0.25  # of work, from which a board's own timing is believed
+_TELLING_READINGS = 16  # in a timed reply; fewer show mostly the work around them
 
 
 class Timing:
@@ -90,4 +91,9 @@ class Timing:
     def note_progress(self, attempts: int, seconds: float) -> None:
         """Take the sensor's pace from a busy board's report."""
         if attempts and seconds >= _TRUSTED_SECONDS:
+            self.pace = seconds / attempts
+
+    def note_duration(self, attempts: int, seconds: float) -> None:
+        """Take the sensor's pace from a timed reply, unless it is known from more readings."""
+        if attempts and (attempts >= _TELLING_READINGS or not self.pace):
             self.pace = seconds / attempts
