@@ -230,8 +230,8 @@ def test_damage_in_the_middle_and_newer_formats_are_named(path):
     path.write_text("".join([*lines[:2], lines[2][:30] + "\n", *lines[3:]]))
     with pytest.raises(fewbits.UsageError, match=r"Line 3 .* is damaged"):
         fewbits.resume(path, fewbits.emulate())
-    path.write_text(lines[0].replace('"fewbits_journal":1', '"fewbits_journal":2'))
-    with pytest.raises(fewbits.UsageError, match=r"format 2\. Upgrade"):
+    path.write_text(lines[0].replace('"fewbits_journal":2', '"fewbits_journal":3'))
+    with pytest.raises(fewbits.UsageError, match=r"format 3\. Upgrade"):
         fewbits.resume(path)
 
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from fewbits_firmware.averaging import Averager
+    from fewbits_firmware.axes import Axes
     from fewbits_shared.greeting import Greeting
 
 _SMALL = const(0x3FFFFFFF)
@@ -46,8 +47,13 @@ class CheckedSensor:
 
     def __init__(self, sensor: "Any") -> None:
         self.arms: Any = getattr(sensor, "arms", None)
-        self.read: Any = getattr(sensor, "read", None)
-        self.mean: Any = getattr(sensor, "mean", None)
+        self._axes: Axes | None = None
+        if isinstance(self.arms, dict):
+            from fewbits_firmware import axes
+
+            self.arms = self._axes = axes.Axes(self.arms)
+        self.read: Any = self._function(sensor, "read")
+        self.mean: Any = self._function(sensor, "mean")
         self.averager: Averager | None = None
         if self.mean:
             from fewbits_firmware import averaging
@@ -59,7 +65,7 @@ class CheckedSensor:
         self.settle_ms = _milliseconds(sensor, "settle_ms", 0)
         self.pause_ms = _milliseconds(sensor, "pause_ms", 0)
         self.read_at: int | None = None  # when the last call of `read` or `mean` ended
-        self._select = getattr(sensor, "select", None)
+        self._select = self._function(sensor, "select")
         self._rest = getattr(sensor, "rest", None)
         # None where there is nothing to make safe.
         self.rest_after_ms = _milliseconds(sensor, "rest_after_ms", 5000) if self._rest else None
@@ -76,17 +82,25 @@ class CheckedSensor:
         self.active = True  # `rest()` is still to be called
         self._check()
 
+    def _function(self, sensor: "Any", name: str) -> "Any":
+        """One of the sensor's functions, if it has it, as a function of an arm's number."""
+        function = getattr(sensor, name, None)
+        return function if self._axes is None else self._axes.by_keyword(function)
+
     def _check(self) -> None:
         _require(callable(self.read), "needs a function `read(arm)`")
         _require(not self.mean or callable(self.mean), "needs `mean` to be a function: rename it")
         _require(
-            self.arms is not None and not isinstance(self.arms, (str, set, dict)),
-            "needs `arms`, a list of names or numbers",
+            self.arms is not None and not isinstance(self.arms, (str, set)),
+            "needs `arms`, a list of names or numbers, or a dict of axes",
         )
-        _require(1 <= len(self.arms) <= MAX_ARMS, "needs from 1 to %d arms" % MAX_ARMS)
-        for names in (self.arms, (self.unit,)):
-            longest = max(len(str(name).encode()) for name in names)
-            _require(longest <= MAX_NAME, "has a name of over %d bytes" % MAX_NAME)
+        listed = ()
+        if self._axes is None:
+            listed = self.arms
+            _require(1 <= len(listed) <= MAX_ARMS, "needs from 1 to %d arms" % MAX_ARMS)
+        for names in (listed, (self.unit,)):
+            short = all(len(str(name).encode()) <= MAX_NAME for name in names)
+            _require(short, "has a name of over %d bytes" % MAX_NAME)
         _require(
             not self.rest_after_ms or self.rest_after_ms > self.settle_ms,
             "needs `rest_after_ms` above `settle_ms`",
@@ -99,7 +113,11 @@ class CheckedSensor:
         )
 
     def fill_in(self, greeting: "Greeting") -> None:
-        greeting.arms, greeting.unit, greeting.minimize = self.arms, self.unit, self.minimize
+        if self._axes is None:
+            greeting.arms = self.arms
+        else:
+            greeting.axes = self._axes.describe()
+        greeting.unit, greeting.minimize = self.unit, self.minimize
         greeting.has_select = bool(self._select)
         greeting.has_mean = bool(self.mean)
         greeting.has_rest = bool(self._rest)

@@ -116,6 +116,7 @@ class Arm:
     """One arm's line in a result.
 
     low, high: the interval of its own mean. Such intervals may overlap in a decided run.
+    settings: its value on each axis, if the sensor has axes.
     """
 
     name: str
@@ -125,6 +126,7 @@ class Arm:
     pulls: int
     failed: int
     state: Literal["in", "out", "not judged"]
+    settings: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,12 +134,14 @@ class Result:
     """What `best` and `run` both report.
 
     best: the leading arm, or None if no arm gave a reading.
+    settings: its value on each axis, if the sensor has axes.
     reason: why the run stopped; `running` in a progress report.
     seconds: the time that the readings cover.
     notes: what a reader should also know, in sentences.
     """
 
     best: str | None
+    settings: dict[str, Any] | None = None
     reason: StopReason
     pulls: int
     rounds: int

@@ -2,7 +2,7 @@
 
 from fewbits_shared.bits import Malformed, Reader, Writer
 from fewbits_shared.compat import const, host_only
-from fewbits_shared.limits import MAX_ARMS, MAX_FRAME, MAX_NAME, MAX_READING, MIN_FRAME
+from fewbits_shared.limits import MAX_ARMS, MAX_FRAME, MAX_NAME, MAX_READING, MAX_REPLY, MIN_FRAME
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ class Greeting:
 
     rest_after_ms: 0 where the host's silence does not matter.
     limits, missing: as the sensor declares them, to the precision of a float32.
+    axes: numeric settings as JSON, in place of `arms`.
     held: the arm that stays selected, if any.
     fault: why the sensor could not be loaded; there are then no arms.
     rest_failure: why the `rest()` before this greeting failed.
@@ -25,7 +26,7 @@ class Greeting:
     """
 
     arms: "Sequence[object]" = ()
-    unit = ""
+    unit = axes = ""
     minimize = has_select = has_mean = has_rest = False
     rest_after_ms = 0
     limits: "tuple[float, float] | None" = None
@@ -58,6 +59,8 @@ class Greeting:
                 out.blob(text.encode()[-MAX_FAULT:])
         out.blob(self.unit.encode())
         out.number(len(self.arms))
+        if not self.arms:
+            out.blob(self.axes.encode())
         before = b""
         for arm in self.arms:
             name, same = str(arm).encode(), 0
@@ -94,7 +97,9 @@ class Greeting:
             found.fault, found.rest_failure, found.stalled = texts
         found.unit = _read_text(source, MAX_NAME)
         found.arms = _read_names(source)
-        if not found.fault and len(found.arms) <= (found.held or 0):
+        if not found.arms:
+            found.axes = _read_text(source, MAX_REPLY)
+        if not (found.fault or found.axes) and len(found.arms) <= (found.held or 0):
             raise Malformed("there are too few arms")
         return found
 

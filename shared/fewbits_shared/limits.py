@@ -1,6 +1,8 @@
 """The limits that both ends enforce."""
 
 MAX_ARMS = 1024  # per board
+MAX_AXES = 6
+MAX_SETTINGS = 1_000_000  # combinations of the axes' values
 MAX_NAME = 64  # bytes of UTF-8 in an arm's name or a unit
 MAX_READING = 1e30  # magnitude; sums of readings must fit a float32
 MAX_SIZE = 1 << 26  # readings in a group

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from fewbits.boards.fleet import Fleet
 from fewbits.errors import require
 
@@ -14,7 +16,7 @@ class Board:
         self._closed = False
 
     @property
-    def arms(self) -> list[str]:
+    def arms(self) -> Sequence[str]:
         """The arms' names; `board/arm` where several boards are not pooled."""
         return self._fleet.roster.arms
 

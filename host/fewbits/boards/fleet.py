@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from fewbits.boards import pool
 from fewbits.boards.roster import Roster
 from fewbits.boards.session import Session, split
-from fewbits.emulation.simulation import Simulation
+from fewbits.emulation.simulation import ArmsOnSensor, Simulation
 from fewbits.errors import FewbitsError
 from fewbits.link import clock
 from fewbits.results import LOST, Groups, Readings, Share, Traffic
+from fewbits.stats.arrays import Ints
 from fewbits_shared.codecs import CODECS
 from fewbits_shared.grids import Settings
 from fewbits_shared.request import Order
@@ -46,7 +47,7 @@ class Fleet:
     def __init__(self, roster: Roster, source: dict[str, Any] | None = None) -> None:
         self.roster = roster
         self.source = source
-        self._chosen: Sequence[int] = ()
+        self._chosen: Sequence[int] | Ints = ()
         self._earlier_traffic = Traffic()
         self._lost: set[Session] = set()
         self._busiest_share = 1.0  # of the last round's pulls, on one board
@@ -62,17 +63,21 @@ class Fleet:
         """Whether readings take real time, so that rounds should be kept short."""
         return self.roster.sessions[0].paced
 
-    def simulation(self, chosen: Sequence[int]) -> Simulation:
+    def simulation(self, chosen: Sequence[int] | Ints) -> Simulation:
         """What is known of these arms beside the link. Of real boards that is nothing."""
-        homes = map(self.roster.locate, chosen if self.emulated else ())
+        homes = self.roster.by_board(chosen) if self.emulated else ()
         return Simulation(
             [
-                ([member.emulator.sensor for member in members if member.emulator], number)
-                for members, number in homes
+                ArmsOnSensor(
+                    [member.emulator.sensor for member in members if member.emulator], numbers
+                )
+                for members, numbers in homes
             ]
         )
 
-    def begin(self, chosen: Sequence[int], dither_key: int, own_codec: Codec | None = None) -> None:
+    def begin(
+        self, chosen: Sequence[int] | Ints, dither_key: int, own_codec: Codec | None = None
+    ) -> None:
         """Start a run on these of the roster's arms."""
         self._chosen, self._pulls_dealt = chosen, 0
         codecs = (*CODECS, own_codec) if own_codec else CODECS
@@ -184,7 +189,7 @@ class Fleet:
         routes = []
         alive = self._alive()
         for order in orders:
-            members, number = self.roster.locate(self._chosen[order.arm])
+            members, number = self.roster.locate(int(self._chosen[order.arm]))
             whole = Order(number, order.count, order.size, order.grid)
             shares = [(members[0].session, whole)]
             if self.roster.pooled:

@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
+
+import numpy as np
 
 from fewbits.boards.arm_names import split_names
 from fewbits.boards.session import Session
 from fewbits.emulation.emulator import Emulator
 from fewbits.errors import UsageError, require
+from fewbits.settings.axes import Axes
+from fewbits.settings.narrowing import narrowed
+from fewbits.stats.arrays import Ints
 
 MAX_BOARDS = 128
 ANOTHER_SENSOR = (
@@ -50,6 +59,13 @@ class Member(NamedTuple):
         return fingerprint == self.identity().sensor
 
 
+class Choice(NamedTuple):
+    """Some of a roster's arms: their names, and their positions among all of them."""
+
+    names: Sequence[str]
+    positions: Ints
+
+
 class Roster:
     """Boards that have been greeted, and the one list of arms that they offer together.
 
@@ -65,13 +81,27 @@ class Roster:
         first = self.sessions[0].greeting
         self.unit: str = first.unit
         self.minimize: bool = first.minimize
-        self.arms: list[str] = []
-        self._homes: list[tuple[Member, int]] = []
-        for member in self.members[:1] if self.pooled else self.members:
+        # The boards that add arms to the list, and where in it each one's arms begin.
+        self._owners = self.members[:1] if self.pooled else self.members
+        counts = [len(member.session.greeting.arms) for member in self._owners]
+        self._starts = [0, *accumulate(counts)]
+
+    @cached_property
+    def arms(self) -> Sequence[str]:
+        """Their names. For numeric settings this is an `Axes`, which holds no list."""
+        names: list[str] = []
+        for member in self._owners:
+            own = member.session.greeting.arms
+            if isinstance(own, Axes):
+                require(
+                    len(self._owners) == 1,
+                    "Boards with numeric settings cannot be searched as one list. Add --pool if "
+                    "they are interchangeable, or take one board at a time.",
+                )
+                return own
             prefix = f"{member.name}/" if member.name and not self.pooled else ""
-            for number, arm in enumerate(member.session.greeting.arms):
-                self.arms.append(f"{prefix}{arm}")
-                self._homes.append((member, number))
+            names += [f"{prefix}{arm}" for arm in own]
+        return names
 
     @property
     def limits(self) -> tuple[float, float] | None:
@@ -102,27 +132,62 @@ class Roster:
                 "flash both with the same sensor.",
             )
 
-    def find(self, names: Sequence[object] | None) -> list[int]:
-        """The positions of named arms, in ascending order; all of them for None."""
-        places = {name: i for i, name in enumerate(self.arms)}
-        if names is None:
-            return list(places.values())
-        for name in names:
-            if str(name) not in places:
-                known = ", ".join(self.arms[:_NAMES_SHOWN])
-                if len(self.arms) > _NAMES_SHOWN:
-                    known += ", ..."
-                raise UsageError(f"There is no arm named {str(name)!r}. The arms are: {known}.")
-        return sorted({places[str(name)] for name in names})
+    def find(self, names: Iterable[object]) -> list[int]:
+        """The positions of named arms, in ascending order."""
+        arms, found = self.arms, set()
+        if isinstance(arms, Axes):
+            place_of: Callable[[str], int | None] = arms.number_of
+            known = f"The axes are: {arms.describe()}."
+        else:
+            place_of = {name: i for i, name in enumerate(arms)}.get
+            shown = [*arms[:_NAMES_SHOWN], "..."] if len(arms) > _NAMES_SHOWN else arms
+            known = f"The arms are: {', '.join(shown)}."
+        for name in map(str, names):
+            if (place := place_of(name)) is None:
+                raise UsageError(f"There is no arm named {name!r}. {known}")
+            found.add(place)
+        return sorted(found)
 
-    def choose(self, given: Sequence[object] | None) -> list[int]:
-        """As `find`, for --arms, where one text may list several names."""
-        return self.find(None if given is None else list(split_names(given, self.arms)))
+    def choose(
+        self, given: Sequence[object] | None = None, only: Sequence[str] | None = None
+    ) -> Choice:
+        """The arms that --arms names, or that --only keeps; with neither, all."""
+        arms = self.arms
+        require(not (given and only), "--arms and --only both choose arms. Leave one out.")
+        if given is not None:
+            names = given if isinstance(arms, Axes) else split_names(given, arms)
+            places = self.find(names)
+            return Choice([arms[place] for place in places], np.array(places, np.intp))
+        if only is None:
+            return Choice(arms, np.arange(len(arms)))
+        if not isinstance(arms, Axes):
+            raise UsageError("--only narrows axes, and this sensor has a plain list. Use --arms.")
+        kept = narrowed(arms, only)
+        return Choice(kept, arms.numbers_of(kept))
+
+    def choose_again(self, names: Sequence[str]) -> Ints:
+        """The positions of an earlier run's arms, which must all be here, in their order."""
+        arms = self.arms
+        if isinstance(names, Axes) and isinstance(arms, Axes):
+            with suppress(ValueError):
+                return arms.numbers_of(names)
+        elif isinstance(names, list) and isinstance(arms, list) and set(names) <= set(arms):
+            places = self.find(names)
+            if [arms[place] for place in places] == names:
+                return np.array(places, np.intp)
+        raise UsageError(ANOTHER_SENSOR)
 
     def locate(self, arm: int) -> tuple[list[Member], int]:
         """The boards that can read an arm, and the arm's number on them."""
-        home, number = self._homes[arm]
-        return self.members if self.pooled else [home], number
+        owner = bisect_right(self._starts, arm) - 1
+        return self.members if self.pooled else [self._owners[owner]], arm - self._starts[owner]
+
+    def by_board(self, arms: Sequence[int] | Ints) -> Iterator[tuple[list[Member], Ints]]:
+        """As `locate`, for many arms in ascending order."""
+        parts = np.split(np.asarray(arms, np.intp), np.searchsorted(arms, self._starts[1:-1]))
+        for start, part in zip(self._starts, parts, strict=False):
+            if len(part):
+                yield self.locate(start)[0], part - start
 
     def identities(self) -> list[Identity]:
         return [member.identity() for member in self.members]

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from fewbits.cli import common, flags
 from fewbits.experiment.source import Source
-from fewbits.output.wording import counted, listed, plain
+from fewbits.output.wording import counted, plain
+from fewbits.settings.axes import describe_arms, from_stored
 
 if TYPE_CHECKING:
     from fewbits.flashing.flasher import FlashedBoard
@@ -75,8 +76,8 @@ def _describe(board: FlashedBoard) -> list[str]:
     work = f"{counted(len(board.copied), 'file')} copied" if board.copied else "already up to date"
     work += f", {len(board.removed)} removed" if board.removed else ""
     return [
-        f"{board.sensor} on {board.port} {state}, with {counted(len(board.arms), 'arm')}: "
-        f"{listed(board.arms)}.",
+        f"{board.sensor} on {board.port} {state}, with "
+        f"{describe_arms(from_stored(board.arms, board.axes))}.",
         f"  {board.machine}, MicroPython {board.micropython}; {form}; {work}.",
         *[f"  {note}" for note in board.notes],
     ]

@@ -76,7 +76,7 @@ def _features(options: dict[str, Any], source: Source, board: Board) -> Any:
     """Read here, so that --decimal and --header-line also hold for this file."""
     from fewbits.tables import read_features
 
-    names = [board.arms[arm] for arm in fleet_of(board).roster.choose(options.get("arms"))]
+    names = list(fleet_of(board).roster.choose(options.get("arms"), options.get("only")).names)
     return read_features(
         options["features"], names, decimal=source.decimal, header_line=source.header_line
     )

@@ -23,7 +23,7 @@ def register_sample(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(execute=_execute)
     add = parser.add_argument
     add("-n", "--count", type=flags.count, metavar="N", help="readings of each arm (10)")
-    flags.add(parser, Options, ["arms"])
+    flags.add(parser, Options, ["arms", "only"])
     add("--seed", type=int, metavar="N", help="for the emulator")
     flags.add(parser, Source)
 

@@ -21,7 +21,17 @@ FLOAT, BYTE = "float32-means", "byte-per-reading"
 BOUND = "lower bound"
 CALLS: dict[str, Callable[..., Any]] = {"best": api.best_arm, "run": api.run}
 # Keywords that set the problem or its clock, and so may not differ between methods.
-_SAME_FOR_ALL = {"board", "seed", "journal", "on_round", "progress", "apply", "minimize", "arms"}
+_SAME_FOR_ALL = {
+    "board",
+    "seed",
+    "journal",
+    "on_round",
+    "progress",
+    "apply",
+    "minimize",
+    "arms",
+    "only",
+}
 _SAME_FOR_ALL |= {"confidence", "tolerance", "pulls", "max_seconds", "min_seconds"}
 _LONGEST_NAME = 40
 

@@ -165,7 +165,7 @@ def _try_method(study: Study, name: str, problem: Problem, keywords: dict[str, A
     if result.reason == StopReason.BOARD_LOST:
         raise BoardError(" ".join(result.notes))
     if isinstance(result, Verdict):
-        return _of_verdict(result, sensor, board.arms)
+        return _of_verdict(result, sensor, list(board.arms))
     return _of_outcome(result, recorder, keywords["pulls"])
 
 

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from fewbits.emulation.first_readings import FirstReadings
 from fewbits.emulation.loading import load_module
 from fewbits.emulation.sensor_files import bytes_fingerprint, file_fingerprint, read_bytes
 from fewbits.errors import UsageError, require
-from fewbits.link.greeting import SensorFault, check_arm_names
+from fewbits.link.greeting import SensorFault, checked_arms
 from fewbits_firmware.agent import Agent
 from fewbits_firmware.clock import ticks_ms
 from fewbits_firmware.sensors.demo import Radio
@@ -60,10 +62,9 @@ class Emulator:
         self.fingerprints = fingerprints(sensor)
         try:
             self.agent = Agent(sensor, self._pipe, board_id, self.fingerprints[0], max_frame)
-            check_arm_names(sensor.arms, "the emulator")
-            _check_means(sensor)
+            _check_means(sensor, checked_arms(self.agent.greeting, "the emulator"))
         except SensorFault as error:
-            raise UsageError(f"This is no usable sensor. {error.cause} Rename one.") from None
+            raise UsageError(f"This is no usable sensor. {error.cause}") from None
         except (TypeError, ValueError) as error:
             raise UsageError(f"This is no usable sensor: {error}. See docs/sensors.md.") from None
         # A sensor with `skip` is moved past the readings that a resumed run has had.
@@ -93,14 +94,18 @@ class Emulator:
         return data
 
 
-def _check_means(sensor: Any) -> None:
+def _check_means(sensor: Any, arms: Sequence[str]) -> None:
     if (means := getattr(sensor, "means", None)) is None:
         return
-    if not isinstance(means, Sized) or isinstance(means, Mapping) or len(means) != len(sensor.arms):
+    flat = np.ravel(means)
+    if isinstance(means, Mapping) or len(flat) != len(arms):
         raise ValueError("the sensor needs one of `means` for each arm, as a list")
-    for mean in cast("Iterable[object]", means):
-        if not (isinstance(mean, Real) and math.isfinite(mean)):
-            raise ValueError(f"the sensor's `means` holds {mean!r}, which is not a finite number")
+    if flat.dtype.kind not in "biuf" or not np.isfinite(flat).all():
+        for mean in np.ravel(np.array(means, object)):
+            if not (isinstance(mean, Real) and math.isfinite(mean)):
+                raise ValueError(
+                    f"the sensor's `means` holds {mean!r}, which is not a finite number"
+                )
 
 
 def fingerprints(sensor: Any) -> tuple[int, ...]:

@@ -4,28 +4,38 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from fewbits.emulation.replay import Replay
+from fewbits.stats.arrays import Floats, Ints
+
+
+class ArmsOnSensor(NamedTuple):
+    """Some of a run's arms: their numbers on a sensor, or on each sensor of a pool."""
+
+    sensors: list[Any]
+    numbers: Ints
 
 
 class Simulation:
     """The true means of a run's arms, and their places in recordings.
 
-    homes: for each arm, the sensors that serve it and its number there. Real boards give none.
+    The parts hold the run's arms in order. Real boards have none.
     """
 
-    def __init__(self, homes: list[tuple[list[Any], int]]) -> None:
-        self._homes = homes
-        self._sensors = list({id(each): each for sensors, _ in homes for each in sensors}.values())
+    def __init__(self, parts: list[ArmsOnSensor]) -> None:
+        self._parts = parts
+        self._sensors = [sensor for part in parts for sensor in part.sensors]
 
-    def true_means(self) -> list[float] | None:
+    def true_means(self) -> Floats | None:
         """As they are now, if every sensor states them."""
-        means = {id(sensor): getattr(sensor, "means", None) for sensor in self._sensors}
-        known = {sensor: each for sensor, each in means.items() if each is not None}
-        if not means or len(known) < len(means):
+        sensors = self._sensors
+        if not sensors or any(getattr(sensor, "means", None) is None for sensor in sensors):
             return None
-        return [known[id(sensors[0])][number] for sensors, number in self._homes]
+        means = [np.ravel(part.sensors[0].means)[part.numbers] for part in self._parts]
+        return np.concatenate(means).astype(float)
 
     def notes(self) -> list[str]:
         """What was skipped or counted when the recordings were read."""
@@ -40,24 +50,33 @@ class Simulation:
         """The pulls that can be shared evenly among the arms before a recording runs out."""
         left = [
             sensor.left(number)
-            for sensors, number in self._homes
+            for sensors, numbers in self._parts
             for sensor in sensors
             if isinstance(sensor, Replay)
+            for number in numbers.tolist()
         ]
-        return min(left) * len(self._homes) if left else math.inf
+        arms = sum(len(part.numbers) for part in self._parts)
+        return min(left) * arms if left else math.inf
 
     def positions(self) -> list[int] | None:
         """How many of each arm's recorded readings are used up; None if no arm's are."""
-        used = [max(_used(each, number) for each in sensors) for sensors, number in self._homes]
-        return used if any(used) else None
+        used = [
+            np.max([_used(sensor, numbers) for sensor in sensors], axis=0)
+            for sensors, numbers in self._parts
+        ]
+        return np.concatenate(used).tolist() if any(map(np.any, used)) else None
 
-    def seek(self, positions: Sequence[int]) -> None:
+    def seek(self, positions: Sequence[int] | Ints) -> None:
         """Move a recording or a simulation to where an earlier run left it."""
-        for (sensors, number), position in zip(self._homes, positions, strict=False):
+        rest = np.asarray(positions)
+        for sensors, numbers in self._parts:
+            own, rest = rest[: len(numbers)], rest[len(numbers) :]
             for sensor in sensors:
                 if hasattr(sensor, "skip"):
-                    sensor.skip(number, position - _used(sensor, number))
+                    behind = own - _used(sensor, numbers)
+                    for i in np.flatnonzero(behind):
+                        sensor.skip(int(numbers[i]), int(behind[i]))
 
 
-def _used(sensor: Any, number: int) -> int:
-    return int(sensor.used[number]) if isinstance(sensor, Replay) else 0
+def _used(sensor: Any, numbers: Ints) -> Ints:
+    return np.take(sensor.used, numbers) if isinstance(sensor, Replay) else np.zeros_like(numbers)

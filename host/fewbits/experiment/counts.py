@@ -9,6 +9,7 @@ class Counts:
     """A run's totals, built up from its rounds alone.
 
     attempts, failed: each arm's readings, and those of them that failed.
+    tried: the arms that any round has asked for.
     pulls, good, values: all readings, those that did not fail, and the group means that came back.
     dropped_out: the arms that can no longer be read, each with its state: GIVEN_UP or LOST.
     ran_out: the arms whose recording ended in the last round.
@@ -19,6 +20,7 @@ class Counts:
     def __init__(self, arms: int) -> None:
         self.attempts = [0] * arms
         self.failed = [0] * arms
+        self.tried: set[int] = set()
         self.pulls = self.good = self.values = self.clipped = 0
         self.seconds = 0.0
         self.traffic = Traffic()
@@ -31,6 +33,7 @@ class Counts:
         self.ran_out = []
         for groups in readings.groups:
             arm = groups.arm
+            self.tried.add(arm)
             self.attempts[arm] += groups.good + groups.failed
             self.failed[arm] += groups.failed
             self.pulls += groups.good + groups.failed

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any, Generic
 
 from fewbits.boards.fleet import Fleet
@@ -16,6 +15,7 @@ from fewbits.learners.rounds import Round
 from fewbits.link import clock
 from fewbits.link.reliable import TooSlow
 from fewbits.results import GIVEN_UP, Readings, StopReason
+from fewbits.stats.arrays import Ints
 
 _PROGRESS_EVERY = 0.1  # seconds
 _GOLDEN = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio, which spreads near seeds far apart
@@ -31,7 +31,7 @@ class Loop(Generic[ItsResult]):
         self,
         command: Command[Any, ItsResult],
         fleet: Fleet,
-        chosen: Sequence[int],
+        chosen: Ints,
         journal: JournalWriter | None,
     ) -> None:
         self._command = command

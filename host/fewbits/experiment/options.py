@@ -16,6 +16,7 @@ from fewbits.experiment.declaring import Declared, option
 from fewbits.learners.elimination import METHODS as PUBLISHED_METHODS
 from fewbits.learners.policies import POLICIES
 from fewbits.results import Outcome, Readings, Verdict
+from fewbits.settings.narrowing import as_clauses
 from fewbits_shared.codecs import CODECS, NAMES
 from fewbits_shared.grids import MAX_BITS
 from fewbits_shared.limits import MAX_READING
@@ -70,6 +71,12 @@ class Options(Declared):
         takes="a list of at least one name",
         parser={"action": "extend"},
     )
+    only: Any = option(
+        None,
+        "AXIS=VALUES",
+        "only these numeric settings, as in cap=10..25 lna=4,5",
+        parser={"action": "extend", "nargs": "+"},
+    )
     sigma: Annotated[float, Meta(ge=_TINY, le=MAX_READING)] | None = option(
         None, "X", "a reading's standard deviation, if you know it"
     )
@@ -108,6 +115,7 @@ class Options(Declared):
     def __post_init__(self) -> None:
         if isinstance(self.arms, Iterable) and not isinstance(self.arms, str):
             self.arms = [str(name) for name in self.arms]  # an arm may be named by a number
+        self.only = as_clauses(self.only)
         if self.seed is None:
             self.seed = new_seed()
         super().__post_init__()

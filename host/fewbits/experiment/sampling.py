@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from fewbits.boards.board import Board, fleet_of
 from fewbits.boards.fleet import Fleet
@@ -11,19 +14,24 @@ from fewbits.boards.session import SensorError, Session
 from fewbits.errors import require
 from fewbits.link import clock
 from fewbits.results import GIVEN_UP, ArmSample, Groups, Readings, Sample
+from fewbits.settings.axes import Axes
+from fewbits.settings.narrowing import as_clauses
 from fewbits_shared.bits import float32
 from fewbits_shared.codecs import NAMES
 from fewbits_shared.grids import Settings
 from fewbits_shared.request import Order
 
 _MOST = 100_000
+_FEW_SETTINGS = 32
 _FLOAT = NAMES.index("float")
 _LARGE = 1 << 24  # from here on, a float32 cannot hold every integer
 _SINGLY = 3  # large readings that go singly, so that a wild one does not become the origin
 _BATCH_SECONDS = 0.5  # the most that Ctrl-C discards, on a quick link
 
 
-def sample(board: Board, *, count: int = 10, arms: Sequence[str] | None = None) -> Sample:
+def sample(
+    board: Board, *, count: int = 10, arms: Sequence[str] | None = None, only: Any = None
+) -> Sample:
     """Take `count` readings of each arm, and try each board's `mean`. Ctrl-C ends it early.
 
     The time for a reading leaves out the link's delay, and is None where that hides it.
@@ -31,7 +39,8 @@ def sample(board: Board, *, count: int = 10, arms: Sequence[str] | None = None) 
     require(isinstance(count, int) and 1 <= count <= _MOST, f"--count must be from 1 to {_MOST:,}.")
     fleet = fleet_of(board)
     roster = fleet.roster
-    chosen = roster.choose(arms)
+    names, positions = roster.choose(arms, as_clauses(only))
+    chosen = (positions[_spread(names)] if isinstance(names, Axes) else positions).tolist()
     found: list[_Arm] = []
     averaged: dict[Session, int] = {}  # a working arm of each board that has `mean`
     faults: list[str] = []
@@ -56,6 +65,17 @@ def sample(board: Board, *, count: int = 10, arms: Sequence[str] | None = None) 
     summaries = [each.summary() for each in found]
     notes = fleet.simulation(chosen).notes()
     return Sample(roster.unit, summaries, [*filter(None, faults)], not finished, notes)
+
+
+def _spread(axes: Axes) -> list[int]:
+    """All of a few settings. Of many, the middle one, and from there both ends of each axis."""
+    if len(axes) <= _FEW_SETTINGS:
+        return list(range(len(axes)))
+    middle = [size // 2 for size in axes.shape]
+    places = [middle]
+    for axis, size in enumerate(axes.shape):
+        places += [[*middle[:axis], end, *middle[axis + 1 :]] for end in (0, size - 1)]
+    return sorted({int(np.ravel_multi_index(place, axes.shape)) for place in places})
 
 
 def _measure(fleet: Fleet, settings: Settings, order: Order) -> tuple[Readings, Groups]:

@@ -8,9 +8,10 @@ from contextlib import ExitStack
 from datetime import datetime
 from typing import Any
 
+import numpy as np
+
 from fewbits.boards.board import Board, fleet_of
 from fewbits.boards.fleet import Fleet
-from fewbits.boards.roster import ANOTHER_SENSOR
 from fewbits.errors import UsageError, flag, require
 from fewbits.experiment import same_sensor, unused
 from fewbits.experiment.commands.base import Command, ItsOptions, ItsResult
@@ -22,6 +23,8 @@ from fewbits.experiment.journal.writer import JournalWriter
 from fewbits.experiment.loop import Loop
 from fewbits.experiment.options import PathLike
 from fewbits.experiment.source import Source
+from fewbits.settings.axes import Axes, to_stored
+from fewbits.stats.arrays import Ints
 from fewbits_shared.limits import MAX_READING
 
 
@@ -30,10 +33,13 @@ def start(
 ) -> ItsResult:
     unused.refuse(unused.in_run(options))
     roster = fleet.roster
-    chosen = roster.choose(options.arms)
-    names = [roster.arms[arm] for arm in chosen]
+    names, chosen = roster.choose(options.arms, options.only)
     if options.arms is not None:
-        options.arms = names
+        require(
+            not isinstance(roster.arms, Axes),
+            "This sensor has numeric settings. Narrow them with --only, as in --only cap=10..25.",
+        )
+        options.arms = list(names)
     if options.minimize is None:
         options.minimize = roster.minimize
     kind.complete(options, fleet, names)
@@ -47,7 +53,7 @@ def start(
         header = Header(
             command=kind.name,
             started=datetime.now().astimezone().isoformat(timespec="seconds"),
-            arms=names,
+            **to_stored(names),
             unit=roster.unit,
             boards=roster.identities(),
             positions=fleet.simulation(chosen).positions(),
@@ -64,7 +70,7 @@ def start(
     return Loop(command, fleet, chosen, journal).run()
 
 
-def _bounds(fleet: Fleet, chosen: list[int]) -> tuple[float, float] | None:
+def _bounds(fleet: Fleet, chosen: Ints) -> tuple[float, float] | None:
     """What the source says that no mean can pass."""
     if limits := fleet.roster.limits:
         scores = (session.greeting.missing for session in fleet.roster.sessions)
@@ -114,13 +120,10 @@ def _check_changes(header: Header, changes: dict[str, Any]) -> None:
         require(name in known, f"{flag(name)} does not go with `{header.command}`.")
 
 
-def _rejoin(fleet: Fleet, header: Header, attempts: list[int]) -> list[int]:
+def _rejoin(fleet: Fleet, header: Header, attempts: list[int]) -> Ints:
     """Put the boards as the run left them. Return the positions of its arms among theirs."""
     was_pool = bool(header.source and header.source.pool)
     roster = fleet.roster = fleet.roster.rearranged(header.boards, was_pool)
-    require(set(header.arms) <= set(roster.arms), ANOTHER_SENSOR)
-    chosen = roster.find(header.arms)
-    require([roster.arms[arm] for arm in chosen] == header.arms, ANOTHER_SENSOR)
-    starts = header.positions or [0] * len(chosen)
-    fleet.simulation(chosen).seek([a + b for a, b in zip(starts, attempts, strict=True)])
+    chosen = roster.choose_again(header.names)
+    fleet.simulation(chosen).seek(np.add(header.positions or 0, attempts))
     return chosen

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import Any, Literal
+
+import numpy as np
 
 from fewbits.experiment.counts import Counts
 from fewbits.experiment.pooling import Pooling
 from fewbits.learners.base import Learner
 from fewbits.results import Arm, Readings
+from fewbits.settings.axes import Axes, Setting
+from fewbits.stats.arrays import Ints
 
 
 class RunState:
@@ -20,7 +24,7 @@ class RunState:
     bounds: what no mean can pass, such as 0 and 1 for a rate. Results keep within them.
     """
 
-    def __init__(self, names: list[str], unit: str, learner: Learner) -> None:
+    def __init__(self, names: Sequence[str], unit: str, learner: Learner) -> None:
         import scipy.special  # noqa: F401 (late, for --help; but before the run's clock starts)
 
         self.names = names
@@ -40,6 +44,7 @@ class RunState:
         """The fields of a result that come from the readings, whatever the command."""
         return {
             "best": None if leader is None else self.names[leader],
+            "settings": None if leader is None else self._setting(leader),
             "pulls": self.counts.pulls,
             "rounds": self.learner.rounds,
             "seconds": self.counts.seconds,
@@ -49,16 +54,26 @@ class RunState:
             "journal": self.journal,
         }
 
+    def listed_arms(self) -> Ints:
+        """Those that a result lists: all of a plain list, but only the settings that were read."""
+        if isinstance(self.names, Axes):
+            return np.array(sorted(self.counts.tried), np.intp)
+        return np.arange(len(self.names))
+
+    def _setting(self, arm: int) -> Setting | None:
+        return self.names.setting(arm) if isinstance(self.names, Axes) else None
+
     def _arms(self, still_in: Container[int]) -> list[Arm]:
         counts, arms = self.counts, []
         means, widths = self.learner.mean + self.pooling.to_average, self.learner.widths()
-        for arm, name in enumerate(self.names):
+        for arm in self.listed_arms().tolist():
             state: Literal["in", "out", "not judged"] = "in" if arm in still_in else "out"
             if arm in counts.dropped_out:
                 state = "not judged"
             mean, width = means[arm], widths[arm]
             interval = self._bounded(mean, mean - width, mean + width)
-            arms.append(Arm(name, *interval, counts.attempts[arm], counts.failed[arm], state))
+            tally = counts.attempts[arm], counts.failed[arm]
+            arms.append(Arm(self.names[arm], *interval, *tally, state, self._setting(arm)))
         return arms
 
     def _bounded(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeAlias
@@ -15,8 +16,8 @@ from fewbits.flashing.plan import is_installed, list_around
 from fewbits.flashing.repl import NoRepl, Repl
 from fewbits.flashing.trial import try_sensor
 from fewbits.link import clock, ports
-from fewbits.link.greeting import OtherFirmware, SensorFault
-from fewbits.output.wording import counted, listed
+from fewbits.link.greeting import OtherFirmware, SensorFault, checked_arms
+from fewbits.settings.axes import describe_arms, to_stored
 
 Status: TypeAlias = Literal[
     "ok",
@@ -51,6 +52,7 @@ class Finding:
     message: str
     arms: list[str] = field(default_factory=list)
     restarted: bool = False
+    axes: list[list[Any]] | None = None
 
 
 @dataclass(frozen=True)
@@ -111,8 +113,10 @@ def _examine(name: str | None, baud: int, patience: float) -> Finding:
         except BoardError as error:
             return Finding(device, _status(error), str(error))
         if greeting:
-            arms = [str(arm) for arm in greeting.arms]
-            return Finding(device, "ok", f"{device} answers, with {_arms(arms)}.", arms)
+            arms = checked_arms(greeting, device)
+            return Finding(
+                device, "ok", f"{device} answers, with {describe_arms(arms)}.", **to_stored(arms)
+            )
         if holders := computer.programs_holding(device):
             advice = f"{holders} has it open too, and may take its bytes. Close that program."
             return Finding(device, "busy", f"{device} is busy: {advice}")
@@ -134,10 +138,10 @@ def _examine_silent(port: ports.Port) -> Finding:
         status, message, arms = _status(error), str(error), []
     finally:
         repl.recover(restart=repl.was_running)
-    return Finding(device, status, message, arms, repl.was_running)
+    return Finding(device, status, message, restarted=repl.was_running, **to_stored(arms))
 
 
-def _look_inside(repl: Repl) -> tuple[Status, str, list[str]]:
+def _look_inside(repl: Repl) -> tuple[Status, str, Sequence[str]]:
     device = repl.port.device
     if repl.was_running:  # an idle prompt keeps its variables
         repl.soft_reset()
@@ -164,7 +168,7 @@ def _look_inside(repl: Repl) -> tuple[Status, str, list[str]]:
     if repl.was_running and link != "console":
         where = "its UART" if link == "uart" else "the sensor's own link"
         advice = f"It listens on {where}, so give -p the port of the radio at this end."
-        return "ok", f"{has}, with {_arms(arms)}. {advice}", arms
+        return "ok", f"{has}, with {describe_arms(arms)}. {advice}", arms
     if found[build.MAIN] != facts.written.get(build.MAIN):
         advice = (
             "Reset the board if it was stopped. Its main.py must poll the agent from "
@@ -186,10 +190,6 @@ def _status(error: Exception) -> Status:
     if isinstance(error, SensorFault):
         return "sensor fault"
     return "old firmware" if isinstance(error, OtherFirmware) else "fault"
-
-
-def _arms(arms: list[str]) -> str:
-    return f"{counted(len(arms), 'arm')}: {listed(arms)}"
 
 
 def _is_esp_loader(port: ports.Port) -> bool:

@@ -22,6 +22,7 @@ from fewbits.flashing.trial import Trial, try_sensor
 from fewbits.link import clock, ports
 from fewbits.link.greeting import SensorFault
 from fewbits.link.wire import log
+from fewbits.settings.axes import to_stored
 from fewbits_shared.greeting import Greeting
 
 Ports: TypeAlias = "PathLike | Sequence[PathLike] | Mapping[str, PathLike] | None"
@@ -48,6 +49,7 @@ class FlashedBoard:
     board_id: int
     sensor: str
     arms: list[str]
+    axes: list[list[Any]] | None
     link: str
     answered: bool
     copied: list[str]
@@ -164,7 +166,7 @@ class _Job:
             architecture=architecture,
             board_id=program.config["board_id"],
             sensor=probe.sensor_name(program.config),
-            arms=trial.arms,
+            **to_stored(trial.arms),
             link=trial.link,
             answered=answered,
             copied=list(plan.copy),

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from fewbits.errors import BoardError, LinkError, UsageError
 from fewbits.flashing import probe
 from fewbits.flashing.repl import STEP_SECONDS, Raised, Repl
-from fewbits.link.greeting import SensorFault
+from fewbits.link.greeting import SensorFault, checked_arms
 
 _OPEN_UART = """
 from fewbits_firmware import streams
@@ -49,7 +50,7 @@ class Trial(NamedTuple):
     link: where the agent listens: `console`, `uart`, or `sensor` for the sensor's own link.
     """
 
-    arms: list[str]
+    arms: Sequence[str]
     link: str
 
 
@@ -84,7 +85,7 @@ def try_sensor(repl: Repl, config: dict[str, Any]) -> Trial:
         raise
     if not greeting:
         raise BoardError(f"The agent on {device} starts, but does not answer. Flash it again.")
-    arms = [str(arm) for arm in greeting.arms]
+    arms = checked_arms(greeting, device)
     if has_own_link:
         return Trial(arms, "sensor")
     return Trial(arms, "uart" if config.get("uart") else "console")

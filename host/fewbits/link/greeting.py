@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 
 from fewbits.errors import BoardError
+from fewbits.settings.axes import Axes
 from fewbits_shared.greeting import VERSION, Greeting
 
 
@@ -33,11 +35,18 @@ def read_greeting(message: bytes, device: str) -> Greeting:
     greeting = Greeting.unpack(message)
     if greeting.fault:
         raise SensorFault(device, greeting.fault)
-    check_arm_names(greeting.arms, device)
+    greeting.arms = checked_arms(greeting, device)
     return greeting
 
 
-def check_arm_names(arms: Sequence[object], device: str) -> None:
-    """The host checks this for the board, whose heap has no room for a set of all the names."""
-    if len({str(arm) for arm in arms}) < len(arms):
-        raise SensorFault(device, "The sensor has two arms of the same name.")
+def checked_arms(greeting: Greeting, device: str) -> Sequence[str]:
+    """The names of a board's arms. The host checks them, since a board's heap has no room to."""
+    if greeting.axes:
+        try:
+            return Axes.from_rows(json.loads(greeting.axes))
+        except ValueError as error:
+            raise SensorFault(device, str(error)) from None
+    names = [str(arm) for arm in greeting.arms]
+    if len(set(names)) < len(names):
+        raise SensorFault(device, "The sensor has two arms of the same name. Rename one.")
+    return names

@@ -6,9 +6,9 @@ from array import array
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from fewbits.errors import UsageError
+from fewbits.settings.axes import Value
 from fewbits.tables.cells import (
     DAMAGED,
     NOT_TEXT,
@@ -19,12 +19,8 @@ from fewbits.tables.cells import (
     split_quantity,
 )
 from fewbits.tables.table import Table
-from fewbits_shared.limits import MAX_ARMS, MAX_NAME
+from fewbits_shared.limits import MAX_ARMS, MAX_AXES, MAX_NAME, MAX_SETTINGS
 
-MAX_AXES = 6
-MAX_SETTINGS = 1_000_000
-
-Value: TypeAlias = int | float | str
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _MOST_BY_CHANCE = 5  # a bad name that comes more often is meant, and is no damage to the file
 

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits.errors import UsageError
-from fewbits.tables.arms import Arm, Arms, Value, name_fault
+from fewbits.settings.axes import Value
+from fewbits.tables.arms import Arm, Arms, name_fault
 from fewbits.tables.cells import CellReader, Unreadable, is_reading, shown, unit_of
 from fewbits.tables.table import Table, open_table
 from fewbits_shared.limits import MAX_ARMS

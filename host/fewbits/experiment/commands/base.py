@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
 from fewbits.boards.fleet import Fleet
@@ -36,18 +36,20 @@ class Command(ABC, Generic[ItsOptions, ItsResult]):
 
     @abstractmethod
     def __init__(
-        self, options: ItsOptions, names: list[str], unit: str, conditions: Conditions
+        self, options: ItsOptions, names: Sequence[str], unit: str, conditions: Conditions
     ) -> None:
         """Set `options` and `state`, for a run on the arms of these names."""
 
     @classmethod
     @abstractmethod
-    def complete(cls, options: ItsOptions, fleet: Fleet, names: list[str]) -> None:
+    def complete(cls, options: ItsOptions, fleet: Fleet, names: Sequence[str]) -> None:
         """Fill in the options that depend on the boards, before a run's first start."""
 
     @classmethod
     @abstractmethod
-    def stand_ins(cls, stored: Mapping[str, Any], names: list[str], codec: Any) -> dict[str, Any]:
+    def stand_ins(
+        cls, stored: Mapping[str, Any], names: Sequence[str], codec: Any
+    ) -> dict[str, Any]:
         """Options that take the place of the user's own code when a journal is only read."""
 
     @abstractmethod

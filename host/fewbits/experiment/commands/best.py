@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from fewbits.boards.fleet import Fleet
@@ -30,7 +30,7 @@ class Best(Command[BestOptions, Verdict]):
     real_board_seconds: ClassVar[float] = 600.0
 
     def __init__(
-        self, options: BestOptions, names: list[str], unit: str, conditions: Conditions
+        self, options: BestOptions, names: Sequence[str], unit: str, conditions: Conditions
     ) -> None:
         self.options = options
         self._learner = make_judge(len(names), options, conditions)
@@ -38,12 +38,14 @@ class Best(Command[BestOptions, Verdict]):
         self._referee = Referee(self._learner, self.state.counts, options)
 
     @classmethod
-    def complete(cls, options: BestOptions, fleet: Fleet, names: list[str]) -> None:
+    def complete(cls, options: BestOptions, fleet: Fleet, names: Sequence[str]) -> None:
         if options.max_seconds is None and not fleet.emulated:
             options.max_seconds = max(cls.real_board_seconds, 20 * (options.min_seconds or 0))
 
     @classmethod
-    def stand_ins(cls, stored: Mapping[str, Any], names: list[str], codec: Any) -> dict[str, Any]:
+    def stand_ins(
+        cls, stored: Mapping[str, Any], names: Sequence[str], codec: Any
+    ) -> dict[str, Any]:
         if stored.get("codec", "dither") in NAMES:
             return {}
         require(

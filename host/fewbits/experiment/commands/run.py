@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -30,21 +30,23 @@ class Run(Command[RunOptions, Outcome]):
     name, call, options_type = "run", "run", RunOptions
 
     def __init__(
-        self, options: RunOptions, names: list[str], unit: str, conditions: Conditions
+        self, options: RunOptions, names: Sequence[str], unit: str, conditions: Conditions
     ) -> None:
         self.options = options
-        self._learner = Bandit(names, options)
+        self._learner = Bandit(list(names), options)
         self.state = RunState(names, unit, self._learner)
         own_policy = not isinstance(options.policy, str)
         self.state.pooling = Pooling(len(names), fixed_level=True, exact=own_policy)
 
     @classmethod
-    def complete(cls, options: RunOptions, fleet: Fleet, names: list[str]) -> None:
+    def complete(cls, options: RunOptions, fleet: Fleet, names: Sequence[str]) -> None:
         if options.features is not None:
             options.features = _rows_by_arm(options.features, names)
 
     @classmethod
-    def stand_ins(cls, stored: Mapping[str, Any], names: list[str], codec: Any) -> dict[str, Any]:
+    def stand_ins(
+        cls, stored: Mapping[str, Any], names: Sequence[str], codec: Any
+    ) -> dict[str, Any]:
         """The user's code chose the rounds, but has no say in what they add up to."""
         stand_ins: dict[str, Any] = {}
         if stored.get("policy") == OWN_OBJECT:
@@ -65,9 +67,9 @@ class Run(Command[RunOptions, Outcome]):
 
     def inspect(self, round: Round, readings: Readings, simulation: Simulation) -> None:
         """Add the round's regret, where the true means are known."""
-        if means := simulation.true_means():
-            offered = [means[arm] for arm in round.offered] if round.offered else means
-            best = min(offered) if self.options.minimize else max(offered)
+        if (means := simulation.true_means()) is not None:
+            offered = means[round.offered] if round.offered else means
+            best = offered.min() if self.options.minimize else offered.max()
             losses = [abs(best - means[g.arm]) * (g.good + g.failed) for g in readings.groups]
             readings.regret = float(sum(losses))
 
@@ -102,12 +104,12 @@ class Run(Command[RunOptions, Outcome]):
         return "To follow such changes, use --half-life."
 
 
-def _rows_by_arm(features: Any, names: list[str]) -> Any:
+def _rows_by_arm(features: Any, names: Sequence[str]) -> Any:
     """From a file, an array or rows by name, to the plain lists that a journal can keep."""
     if isinstance(features, (str, os.PathLike)):
         from fewbits.tables import read_features
 
-        features = read_features(os.fspath(features), names)
+        features = read_features(os.fspath(features), list(names))
     elif isinstance(features, Mapping):
         rows = {str(name): row for name, row in features.items()}
         for name in names:

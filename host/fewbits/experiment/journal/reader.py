@@ -39,7 +39,8 @@ class JournalReader:
             raise UsageError(f"{path} is no fewbits journal. Name a file written by --journal.")
         version = first["fewbits_journal"]
         require(
-            version == FORMAT, f"{path} has journal format {version}. Upgrade fewbits to read it."
+            version in range(1, FORMAT + 1),
+            f"{path} has journal format {version}. Upgrade fewbits to read it.",
         )
         for _, record in self._records(containing='"resume"'):
             if record and "resume" in record:
@@ -66,6 +67,7 @@ class JournalReader:
             ) from None
 
     def rounds(self) -> Iterator[Readings]:
+        arms = len(self.header.names)
         torn_line = 0  # only a crash tears a line, so only a resumption may follow one
         for number, record in self._records():
             self._line = number
@@ -79,7 +81,7 @@ class JournalReader:
                 self.end = record["end"]
             elif number > self._header_line:
                 try:
-                    readings = read_round(record, len(self.header.arms))
+                    readings = read_round(record, arms)
                 except NONSENSE:
                     raise self._damaged(number) from None
                 yield readings
@@ -102,7 +104,7 @@ class JournalReader:
         """The journal's run before its first round, with `changes` to its options."""
         header = self.header
         options = header.kind.options_type.from_journal(header.options, **changes)
-        command = header.kind(options, header.arms, header.unit, header.conditions)
+        command = header.kind(options, header.names, header.unit, header.conditions)
         command.state.journal = str(self.path)
         command.state.source_notes = header.notes
         command.state.bounds = header.bounds

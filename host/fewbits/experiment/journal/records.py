@@ -1,5 +1,6 @@
 """The lines of a journal, to and from JSON's types. msgspec checks what is read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, TypeAlias
 
@@ -12,8 +13,9 @@ from fewbits.experiment.commands.base import Command
 from fewbits.experiment.conditions import Conditions
 from fewbits.experiment.source import Source
 from fewbits.results import LOST, Groups, Readings, Share, Traffic
+from fewbits.settings.axes import from_stored
 
-FORMAT = 1
+FORMAT = 2  # it only adds keys to format 1, so one reader serves both
 
 Whole: TypeAlias = Annotated[int, Meta(ge=0)]
 Finite: TypeAlias = Annotated[float, Meta(gt=-1e60, lt=1e60)]
@@ -23,6 +25,7 @@ Finite: TypeAlias = Annotated[float, Meta(gt=-1e60, lt=1e60)]
 class Header:
     """A journal's first line: what was run, on which boards, with which options.
 
+    arms, axes: the names of the run's arms; or, for numeric settings, none and the axes.
     positions: where each arm began in a recording, unless all began at its start.
     notes: what was skipped or counted when the recording was read.
     bounds: what no mean can pass, where that is known.
@@ -31,7 +34,8 @@ class Header:
 
     command: str
     started: str
-    arms: Annotated[list[str], Meta(min_length=1)]
+    arms: list[str]
+    axes: list[list[Any]] | None = None
     unit: str
     boards: list[Identity]
     positions: list[Whole] | None = None
@@ -43,8 +47,13 @@ class Header:
     conditions: Conditions = field(default_factory=Conditions)
 
     def __post_init__(self) -> None:
-        if self.command not in COMMANDS or len(self.positions or self.arms) != len(self.arms):
+        arms = len(self.names)
+        if self.command not in COMMANDS or not 0 < arms == len(self.positions or self.names):
             raise ValueError("the header does not describe a run")
+
+    @property
+    def names(self) -> Sequence[str]:
+        return from_stored(self.arms, self.axes)
 
     @property
     def kind(self) -> type[Command[Any, Any]]:

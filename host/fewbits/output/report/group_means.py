@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import re
+from functools import cache
 from typing import TextIO
 
 from fewbits.experiment.journal.reader import JournalReader
@@ -23,8 +24,9 @@ def as_text(words: str) -> str:
 def write(reader: JournalReader, file: TextIO) -> None:
     """`readings` is how many a mean covers: all so far, for the methods that send running means."""
     header = reader.header
-    names, unit = [as_text(name) for name in header.arms], as_text(header.unit)
-    if not "".join([*names, unit]).isascii():
+    names, unit = header.names, as_text(header.unit)
+    cell = cache(lambda arm: as_text(names[arm]))
+    if not str([header.arms, header.axes, unit]).isascii():
         file.write("\N{BYTE ORDER MARK}")  # or Excel takes the file for its local code page
     file.write(OPENING)
     rows = csv.writer(file, lineterminator="\n")
@@ -38,5 +40,5 @@ def write(reader: JournalReader, file: TextIO) -> None:
             for mean in groups.means:
                 covered[arm] = groups.size + (covered[arm] if running else 0)
                 rows.writerow(
-                    [number, readings.seconds, names[arm], covered[arm], mean, unit, groups.step]
+                    [number, readings.seconds, cell(arm), covered[arm], mean, unit, groups.step]
                 )

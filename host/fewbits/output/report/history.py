@@ -11,18 +11,25 @@ import numpy as np
 from fewbits.experiment.journal.reader import JournalReader
 from fewbits.experiment.state import RunState
 from fewbits.results import Arm, Outcome, StopReason, Traffic, Verdict
-from fewbits.stats.arrays import Floats
+from fewbits.stats.arrays import Floats, Ints
 
 _MOST_MOMENTS = 200
 _MOST_ERRORS = 5
 
 
 class Moment(NamedTuple):
-    """The estimates when the run had made `pulls`, in the order of the result's arms."""
+    """The estimates when the run had made `pulls`, in the order of `arms`."""
 
     pulls: int
+    arms: Ints
     means: Floats
     widths: Floats
+
+    def of(self, arms: Ints) -> Moment:
+        """For these arms, which include its own. Those that were not yet read have NaN."""
+        estimates = np.full((2, len(arms)), np.nan)
+        estimates[:, np.searchsorted(arms, self.arms)] = self.means, self.widths
+        return Moment(self.pulls, arms, *estimates)
 
 
 class Exit(NamedTuple):
@@ -52,12 +59,10 @@ class History:
 
     def note_exits(self, state: RunState) -> None:
         """A race may take a paused arm up again. Then its last exit is the one that counts."""
-        contenders = {state.names[arm] for arm in state.learner.contenders()}
-        if len(contenders) == len(state.names) and not self.exits:
-            return
         now = Exit(state.learner.rounds, state.counts.pulls)
-        out = [name for name in state.names if name not in contenders]
-        self.exits = {name: self.exits.get(name, now) for name in out}
+        out = np.setdiff1d(state.listed_arms(), state.learner.contenders(), assume_unique=True)
+        names = [state.names[arm] for arm in out.tolist()]
+        self.exits = {name: self.exits.get(name, now) for name in names}
 
     def note(self, state: RunState, last: bool = False) -> None:
         moments, learner = self.moments, state.learner
@@ -70,12 +75,13 @@ class History:
             self._gap = (here - self.position(moments[0].pulls)) / (_MOST_MOMENTS / 2)
             spaced = {self.position(m.pulls) // self._gap: m for m in reversed(moments)}
             moments[:] = reversed(spaced.values())
-        moments.append(Moment(state.counts.pulls, learner.mean.copy(), np.array(learner.widths())))
+        arms = state.listed_arms()
+        moments.append(Moment(state.counts.pulls, arms, learner.mean[arms], learner.widths()[arms]))
 
 
 def read(reader: JournalReader, codec: Any) -> History:
     header = reader.header
-    command = reader.new_run(**header.kind.stand_ins(header.options, header.arms, codec))
+    command = reader.new_run(**header.kind.stand_ins(header.options, header.names, codec))
     state = command.state
     history = History(logarithmic=not header.options.get("half_life"))
     for readings in reader.replay(command):
@@ -85,6 +91,10 @@ def read(reader: JournalReader, codec: Any) -> History:
             earlier = [error for error in history.errors if error != readings.error]
             history.errors = [*earlier, readings.error][-_MOST_ERRORS:]
     history.note(state, last=True)
+    listed = state.listed_arms()
+    if reader.end and header.axes:  # it may list a last round that is not in the journal
+        listed = np.union1d(listed, [state.names.index(arm["name"]) for arm in reader.end["arms"]])
+    history.moments = [moment.of(listed) for moment in history.moments]
     history.result = command.result(StopReason.UNFINISHED)
     if end := reader.end:  # as the run itself told it
         parts = {

@@ -1,0 +1,1 @@
+"""Settings that are numbers: their axes, their names, and narrowing them with `--only`."""
