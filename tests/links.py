@@ -214,7 +214,8 @@ class PtyBoard(threading.Thread):
 
 def essence(result):
     """All of a result that no fault of the link may change."""
-    return {k: v for k, v in result.to_dict().items() if k not in ("seconds", "link", "journal")}
+    found = {k: v for k, v in result.to_dict().items() if k not in ("seconds", "link", "journal")}
+    return {**found, "notes": [note for note in result.notes if "has no rest()" not in note]}
 
 
 def faulty_run(seed, max_frame=250, **rates):

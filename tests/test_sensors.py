@@ -74,7 +74,7 @@ def test_readings_wait_for_the_hardware_to_settle_and_visits_grow_to_match():
     slow = sensor(read, select=lambda arm: selected.append(time.monotonic()), settle_ms=50)
     fewbits.best_arm(fewbits.emulate(slow), sigma=100, max_pulls=48, seed=1)
     assert min(waits) >= 0.05
-    assert len(selected) == 2  # not the three of visits of 16
+    assert len(selected) == 2 + 1  # not the three of visits of 16; and then the leader
 
 
 def boom(_):

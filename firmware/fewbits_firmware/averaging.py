@@ -1,7 +1,7 @@
 """Readings through a sensor's own `mean(arm, n)`. Only a sensor that has one imports this.
 
-A helper that happens to be called `mean` would make a wrong arm win, so the first use is preceded
-by a comparison with `read`: by turns, one `mean` of n and the average of n single readings. If the
+A helper that happens to be called `mean` would make a wrong arm win, so the first two arms that use
+it are compared with `read`: by turns, one `mean` of n and the average of n single readings. If the
 two are alike, their ranges soon overlap, whatever the noise. The chance that they stay apart for
 12 turns is 2 / C(24, 12), or under one in a million.
 """
@@ -19,8 +19,7 @@ if TYPE_CHECKING:
     from collections.abc import Generator, Iterator
 
 _TURNS = const(12)
-_FIRST_SIZE = const(2)  # two sizes and two arms, so that no helper agrees by accident
-_LAST_SIZE = const(6)
+_SIZES = 6, 2  # each for another arm, so that no helper agrees by accident
 _LONGEST_CALL_MS = const(250)
 _ADVICE = ". Mend `mean(arm, n)`, or rename it if it is something else"
 
@@ -29,7 +28,8 @@ class Averager:
     """Calls `mean`, in calls short enough for the board to listen and to rest in between."""
 
     def __init__(self, sensor: CheckedSensor, trusted: bool) -> None:
-        self.trusted = trusted
+        self._checked: list[int] = []  # arms
+        self._trusted = trusted
         self.most = MAX_SIZE  # readings in a call
         self._sensor = sensor
 
@@ -54,14 +54,17 @@ class Averager:
         if not within:
             tally.sums[group - 1], tally.carry = tally.carry, 0
 
-    def check(self, first_arm: int, last_arm: int) -> "Iterator[int]":
+    def check(self, tallies: "list[Tally]") -> "Iterator[int]":
         """Compare `mean` with `read`. Before each reading, yield the arm that must be selected.
 
         Raises BadSensor if they disagree. Readings that keep failing prove nothing either way.
         """
-        yield from self._compare(first_arm, _FIRST_SIZE)
-        yield from self._compare(last_arm, _LAST_SIZE)
-        self.trusted = True
+        arms = [] if self._trusted else [each.order.arm for each in tallies if each.order.size > 1]
+        for arm in arms[-1:] + arms[:1]:
+            if arm not in self._checked and not self._trusted:
+                yield from self._compare(arm, _SIZES[len(self._checked)])
+                self._checked.append(arm)
+                self._trusted = len(self._checked) == len(_SIZES)
 
     def _compare(self, arm: int, size: int) -> "Iterator[int]":
         means: list[float] = []

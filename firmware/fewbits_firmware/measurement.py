@@ -56,10 +56,9 @@ class Measurement:
             self._lap.reverse()
         self._next_lap: list[Tally] = []
         self._pause_ms = max(pause_ms, sensor.pause_ms)
-        averager = sensor.averager
-        if averager and not averager.trusted and any(tally.order.size > 1 for tally in tallies):
-            self._check = averager.check(tallies[0].order.arm, tallies[-1].order.arm)
-            self._check_arm = next(self._check)
+        if sensor.averager:
+            self._check = sensor.averager.check(tallies)
+            self._advance(self._check)
 
     def attempts(self) -> int:
         return sum(tally.good + tally.failed for tally in self.tallies)
@@ -87,11 +86,14 @@ class Measurement:
             self._check = None
             return 0
         if not wait:
-            try:
-                self._check_arm = next(check)
-            except StopIteration:
-                self._check = None
+            self._advance(check)
         return wait
+
+    def _advance(self, check: "Iterator[int]") -> None:
+        try:
+            self._check_arm = next(check)
+        except StopIteration:
+            self._check = None
 
     def _visit(self, began: int) -> int:
         """Go on with the current visit. Return the milliseconds to wait, if it is too soon."""

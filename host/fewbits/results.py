@@ -26,6 +26,8 @@ class StopReason(str, Enum):
     RECORDING_ENDED = "recording ended"
     INTERRUPTED = "interrupted"
     BOARD_LOST = "board lost"
+    SENSOR_FAULT = "sensor fault"
+    NOTHING_RECEIVED = "nothing received"
     JOURNAL_FAILED = "journal failed"
     ARMS_NOT_JUDGED = "arms not judged"
     OUTSIDE_RANGE = "outside range"
@@ -36,6 +38,16 @@ class StopReason(str, Enum):
     __str__ = str.__str__
     __repr__ = str.__repr__
 
+
+# The reasons that say nothing of the readings, and that nothing in the readings may hide.
+FROM_OUTSIDE = (
+    StopReason.RUNNING,
+    StopReason.UNFINISHED,
+    StopReason.INTERRUPTED,
+    StopReason.BOARD_LOST,
+    StopReason.SENSOR_FAULT,
+    StopReason.JOURNAL_FAILED,
+)
 
 LOST = 3  # the arm's board no longer answers; the other states come from the board
 
@@ -138,6 +150,7 @@ class Result:
     reason: why the run stopped; `running` in a progress report.
     seconds: the time that the readings cover.
     notes: what a reader should also know, in sentences.
+    dangers: those of the notes that say that hardware may not be safe.
     """
 
     best: str | None
@@ -153,6 +166,7 @@ class Result:
     seed: int
     notes: list[str]
     journal: str | None
+    dangers: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         link = self.link._asdict()
@@ -165,7 +179,7 @@ class Result:
         """The code with which the command line would end."""
         if self.reason == StopReason.INTERRUPTED:
             return ExitCode.INTERRUPTED
-        if self.reason == StopReason.JOURNAL_FAILED:
+        if self.dangers or self.reason in (StopReason.JOURNAL_FAILED, StopReason.SENSOR_FAULT):
             return ExitCode.FAILED
         return self._exit_code_when_finished()
 
@@ -204,7 +218,8 @@ class Outcome(Result):
 
     def _exit_code_when_finished(self) -> ExitCode:
         cut_short = self.reason in (StopReason.BOARD_LOST, StopReason.ARMS_NOT_JUDGED)
-        return ExitCode.FAILED if cut_short else ExitCode.OK
+        in_vain = self.reason == StopReason.NOTHING_RECEIVED
+        return ExitCode.FAILED if cut_short or in_vain else ExitCode.OK
 
 
 @dataclass(frozen=True)
@@ -227,6 +242,7 @@ class Sample:
     faults: what is wrong with a sensor's `mean`.
     interrupted: Ctrl-C ended it, so arms or readings are missing.
     notes: what a reader should also know, in sentences.
+    dangers: those of the notes that say that hardware may not be safe.
     """
 
     unit: str
@@ -234,6 +250,7 @@ class Sample:
     faults: list[str]
     interrupted: bool
     notes: list[str]
+    dangers: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

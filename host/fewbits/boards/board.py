@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from fewbits.boards.fleet import Fleet
-from fewbits.errors import require
+from fewbits.errors import BoardError, require
 
 
 class Board:
@@ -32,7 +32,10 @@ class Board:
 
     def apply(self, name: str) -> None:
         """Select an arm and hold it, in place of `rest()`, until a reset or the next run."""
-        fleet_of(self).hold(name)
+        fleet = fleet_of(self)
+        fleet.hold(name)
+        if dangers := fleet.dangers():
+            raise BoardError(f"{name} is applied. {' '.join(dangers)}")
 
     def close(self) -> None:
         """Release the ports. A stream of your own is closed too, if it has `close`."""

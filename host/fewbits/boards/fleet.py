@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import reduce
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from fewbits.boards import pool
-from fewbits.boards.roster import Roster
+from fewbits.boards import parting, pool
+from fewbits.boards.roster import Member, Roster
 from fewbits.boards.session import Session, split
+from fewbits.emulation.emulator import Radio
+from fewbits.emulation.replay import Replay
 from fewbits.emulation.simulation import ArmsOnSensor, Simulation
-from fewbits.errors import FewbitsError
+from fewbits.errors import FewbitsError, require
 from fewbits.link import clock
+from fewbits.link.wire import log
+from fewbits.output.wording import plain
 from fewbits.results import LOST, Groups, Readings, Share, Traffic
 from fewbits.stats.arrays import Ints
 from fewbits_shared.codecs import CODECS
@@ -26,8 +29,6 @@ if TYPE_CHECKING:
 Place: TypeAlias = tuple[Session, int]  # a board, and an arm's number on it
 
 _KEY_SPACING = 0x278DDE6D  # 2**30 over the golden ratio keeps the boards' dithers far apart
-_PARTING_SECONDS = 3.0  # on a quick link, to tell a board that the run has ended
-_HURRIED_SECONDS = 0.3
 _FRAME_BYTES = 8  # overhead, with room for escapes
 _USUAL_FRAME = 24  # bytes
 _LONGEST_FIRST_TURN = 2048  # pulls
@@ -50,6 +51,7 @@ class Fleet:
         self._chosen: Sequence[int] | Ints = ()
         self._earlier_traffic = Traffic()
         self._lost: set[Session] = set()
+        self._released: list[Session] = []  # the boards that were last let go
         self._busiest_share = 1.0  # of the last round's pulls, on one board
         self._turn = 0  # in a pool, the board that gets the first share
         self._pulls_dealt = 0
@@ -88,7 +90,12 @@ class Fleet:
             emulator.use_codecs(codecs)
 
     def end(self) -> None:
-        """Close a run's count of traffic. The next run gives every board a new chance."""
+        """Close a run's count of traffic. The next run gives every board a new chance.
+
+        Dangers are logged as warnings here, so that they reach stderr however the run has ended.
+        """
+        for danger in self.dangers():
+            log.warning("%s", plain(danger))
         self._earlier_traffic = self._earlier_traffic.plus(self.traffic())
         self._lost.clear()
 
@@ -155,8 +162,12 @@ class Fleet:
         readings, found = self._combine(clock.gather(tasks, overdue))
         if self.roster.pooled and not self._lost.isdisjoint(work):
             again = self.measure(settings, orders, overdue, longest)
-            again.lost, again.error = readings.lost, again.error or readings.error
+            again.lost = f"{readings.lost} {again.lost}".strip()
+            again.error = again.error or readings.error
             return again
+        if self.roster.pooled and (suspects := pool.suspects(found, len(self._alive()))):
+            repeat = partial(self.measure, settings, orders, overdue, longest)
+            return self._measure_without(suspects, repeat)
         labels = self._labels() if self.roster.pooled else {}
         for order, route in zip(orders, routes, strict=True):
             shares = [found.get(place) or Groups(0, order.size, [], state=LOST) for place in route]
@@ -221,36 +232,82 @@ class Fleet:
                 found[session, groups.arm] = groups
         return readings, found
 
+    def _measure_without(
+        self, suspects: dict[Session, set[int]], measure: Callable[[], Readings]
+    ) -> Readings:
+        """Repeat a pool's round on the other boards. If they succeed, the suspects stay out."""
+        self._lost.update(suspects)
+        readings = measure()
+        working = {
+            self.roster.locate(self._chosen[groups.arm])[1]
+            for groups in readings.groups
+            if not groups.dropped_out
+        }
+        for session, arms in suspects.items():
+            if working.isdisjoint(arms):
+                self._lost.remove(session)
+            else:
+                broken = f"The sensor on {session.name} keeps failing: {session.last_failure}."
+                readings.lost = f"{readings.lost} {broken}".strip()
+        return readings
+
+    @property
+    def has_rest(self) -> bool:
+        """Whether some sensor has hardware to make safe."""
+        return any(session.greeting.has_rest for session in self.roster.sessions)
+
+    def check_can_hold(self, members: Iterable[Member]) -> None:
+        for session, _, emulator in members:
+            has_no_hardware = emulator and isinstance(emulator.sensor, (Radio, Replay))
+            require(
+                session.greeting.has_select or has_no_hardware,
+                f"The sensor on {session.name} has no `select(arm)`, so no arm can be applied. "
+                "Move its switching from `read` to `select`, or leave out --apply.",
+            )
+
     def hold(self, name: str) -> None:
         """Have an arm selected and held, and let the boards that lack it rest."""
         members, number = self.roster.locate(self.roster.find([name])[0])
+        self.check_can_hold(members)
         holders = [member.session for member in members]
         holders = [session for session in holders if session not in self._lost] or holders
-        self._release([session for session in self._alive() if session not in holders])
+        others = [session for session in self._reachable() if session not in holders]
+        self._release(dict.fromkeys(others), hurry=False)
         clock.complete({session: session.hold(number) for session in holders})
 
-    def rest(self, hurry: bool = False) -> str:
+    def rest(self, hurry: bool = False, ranking: Iterable[int] = ()) -> None:
         """Let the boards rest. One that does not hear this rests once the host has been silent.
 
-        Returns a warning if a sensor's `rest()` failed.
+        ranking: the run's arms, best first. A sensor that selects but cannot rest is left on the
+            best of its own.
         """
-        # A board that was given up for its sensor's fault can still hear.
-        sessions = [s for s in self.roster.sessions if s not in self._lost or s.answers]
-        self._release(sessions, hurry)
-        return " ".join(
-            f"The hardware on {each.name} may not be safe: rest() failed with {each.rest_failure}."
-            for each in sessions
-            if each.rest_failure
-        )
+        arms: dict[Session, int | None] = dict.fromkeys(self._reachable())
+        unplaced = set(filter(parting.keeps_selection, arms))
+        for arm in ranking if unplaced else ():
+            members, number = self.roster.locate(self._chosen[arm])
+            for session in unplaced.intersection(member.session for member in members):
+                arms[session] = number
+                unplaced.remove(session)
+            if not unplaced:
+                break
+        self._release(arms, hurry)
 
-    def _release(self, sessions: list[Session], hurry: bool = False) -> None:
-        tasks = {session: session.rest() for session in sessions}
-        deadline = clock.now() + _HURRIED_SECONDS
-        if sessions and not hurry:
-            may_send = max(clock.now(), sessions[0].clear_at)
-            deadline = may_send + _PARTING_SECONDS + 4 * self._latency(sessions)
-        with suppress(clock.Overdue):
-            clock.gather(tasks, lambda: clock.now() > deadline)
+    def _reachable(self) -> list[Session]:
+        """A board that was given up for its sensor's fault can still hear."""
+        return [each for each in self.roster.sessions if each not in self._lost or each.answers]
+
+    def _release(self, arms: dict[Session, int | None], hurry: bool) -> None:
+        self._released = list(arms)
+        if arms:
+            parting.release(arms, hurry, self._latency(self._released))
+
+    def dangers(self) -> list[str]:
+        """After `rest` or `hold`: which hardware is not known to be safe, in sentences."""
+        return list(parting.dangers(self.roster.sessions))
+
+    def notes(self) -> list[str]:
+        """After `rest` or `hold`: what else a reader should know of the sensors."""
+        return [*parting.on_selections(self._released), *parting.on_pauses(self.roster.sessions)]
 
 
 def _pulls(orders: list[Order]) -> int:

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
-from fewbits.results import Groups
+from collections.abc import Mapping
+from typing import TypeVar
+
+from fewbits.results import GIVEN_UP, Groups
 from fewbits_shared.request import Order
+
+Board = TypeVar("Board")
 
 _SMALLEST_SHARE = 16  # readings; a lone group is not cut finer
 
@@ -45,3 +50,20 @@ def merge(order: Order, shares: list[Groups]) -> Groups:
         max(share.state for share in shares),
         sum(share.missing for share in shares),
     )
+
+
+def suspects(found: Mapping[tuple[Board, int], Groups], boards: int) -> dict[Board, set[int]]:
+    """The boards that gave up arms which others of the pool may still read, and those arms.
+
+    Empty if that is true of every board, since none could then take over.
+    """
+    failed_on: dict[int, list[Board]] = {}
+    for (board, arm), groups in found.items():
+        if groups.state == GIVEN_UP:
+            failed_on.setdefault(arm, []).append(board)
+    arms_of: dict[Board, set[int]] = {}
+    for arm, failing in failed_on.items():
+        if len(failing) < boards:
+            for board in failing:
+                arms_of.setdefault(board, set()).add(arm)
+    return arms_of if len(arms_of) < boards else {}

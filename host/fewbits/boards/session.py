@@ -57,6 +57,10 @@ class SensorError(BoardError):
     """A sensor cannot go on, though its board and the link work."""
 
 
+class MeanRefused(SensorError):
+    """A sensor's `mean` does not agree with its `read`."""
+
+
 class Session:
     """The host's dealings with one board: it greets the board, and has it measure, hold and rest.
 
@@ -76,7 +80,7 @@ class Session:
         self._key = 0
         self._needs_totals = False  # the run counts on running totals that the board keeps
         self._recovery = Recovery(self.paced)
-        self._last_failure = ""  # of a reading
+        self.last_failure = ""  # of a reading
         self.held: int | None = None  # the arm that stays selected, if any
         self.in_use = False  # the sensor has been used since it last rested or held an arm
         self.rest_failure = ""  # why the last `rest()` failed
@@ -117,9 +121,9 @@ class Session:
         return self.link.in_step
 
     @property
-    def found_pause(self) -> float:
-        """The seconds between readings that the sensor was found to need; 0 for none."""
-        return self._recovery.pause_ms / 1000
+    def found_pause_ms(self) -> int:
+        """The pause between readings that the sensor was found to need; 0 for none."""
+        return self._recovery.pause_ms
 
     def traffic(self) -> Traffic:
         """What has crossed the link since it was opened."""
@@ -268,20 +272,21 @@ class Session:
         if not (self.paced and (yield from self._recovery.find_pause(arms, works))):
             return False
         self._settings = None  # the pause goes to the board with the settings
-        self.link.timing.note_pause(self.found_pause)
+        self.link.timing.note_pause(self.found_pause_ms / 1000)
         return True
 
     def _await_outage(self, failing: list[Order], waits: Iterator[float]) -> Task[list[Order]]:
         """Return the orders to try again. A board gives an arm up within milliseconds."""
-        may_return = self._recovery.may_return
-        hopeful = [order for order in failing if may_return(order.arm, self._last_failure)]
-        seconds = next(waits, None)
-        if seconds is None or not hopeful:
-            self._recovery.give_up([order.arm for order in hopeful])
+        arms = [order.arm for order in failing]
+        # While an arm that has worked fails too, the others' failure says nothing of them.
+        if not any(self._recovery.may_return(arm, self.last_failure) for arm in arms):
+            return []
+        if (seconds := next(waits, None)) is None:
+            self._recovery.give_up(arms)
             return []
         if self.paced:
             yield from clock.wait(seconds)
-        return hopeful
+        return failing
 
     def pack(self, settings: Settings, orders: list[Order]) -> bytes:
         """The request for these orders, with the settings if the board does not have them."""
@@ -306,7 +311,8 @@ class Session:
             self._forget_run()
             if text.startswith(("Malformed", "MemoryError")):
                 raise BoardError(f"{self.name} could not do as asked: {text}. Reset it.")
-            raise SensorError(f"The sensor on {self.name} is at fault: {text}.")
+            kind = MeanRefused if text.startswith("`mean") else SensorError
+            raise kind(f"The sensor on {self.name} is at fault: {text}.")
         return source, status, text
 
     def _decode(
@@ -346,7 +352,7 @@ class Session:
         self._needs_totals = settings.running
         self.link.wire.payload_bits += bits
         readings.clipped += clipped
-        self._last_failure = text or self._last_failure
+        self.last_failure = text or self.last_failure
         readings.error = text or readings.error
 
 

@@ -30,6 +30,7 @@ _COMMANDS = {  # module, purpose
     "emulate": ("emulate", "serve an emulated board on a port"),
     "compare": ("compare", "run methods side by side"),
 }
+_ENDING_SIGNALS = ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
 _EXAMPLES = """examples:
   fewbits best --demo                no hardware: an emulated board with 16 radio channels
   fewbits flash my_sensor.py         firmware and sensor onto the attached board
@@ -123,13 +124,23 @@ def _print(text: str) -> bool:
     return True
 
 
+def _interrupt_on_signals() -> dict[signal.Signals, Any]:
+    """Let each request to end act as Ctrl-C, so that hardware rests. Return the old handlers."""
+    # A shell mutes SIGINT in a background job.
+    previous = {signal.SIGINT: signal.signal(signal.SIGINT, signal.default_int_handler)}
+    for number in signal.Signals:
+        # Under nohup, a hang-up is ignored on purpose.
+        if number.name in _ENDING_SIGNALS and signal.getsignal(number) != signal.SIG_IGN:
+            previous[number] = signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
+    return previous
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     as_json = "--json" in argv
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
-    previous = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    interrupt = signal.signal(signal.SIGINT, signal.default_int_handler)  # shells may have muted it
+    previous = _interrupt_on_signals()
     try:
         answer, quiet = _answer(argv)
         text = answer.text.partition("\n")[0] if quiet else answer.text
@@ -144,8 +155,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         message, code = "Interrupted.", ExitCode.INTERRUPTED
     finally:
-        signal.signal(signal.SIGTERM, previous)
-        signal.signal(signal.SIGINT, interrupt)
+        for number, handler in previous.items():
+            signal.signal(number, handler)
     from fewbits.output.wording import plain
 
     if as_json:

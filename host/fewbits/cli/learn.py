@@ -26,6 +26,7 @@ _NEEDED_TO_RESUME = {
     StopReason.MAX_BYTES: " --max-bytes N",
     StopReason.INTERRUPTED: "",
     StopReason.BOARD_LOST: "",
+    StopReason.SENSOR_FAULT: "",
     StopReason.JOURNAL_FAILED: "",
 }
 

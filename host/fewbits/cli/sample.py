@@ -41,7 +41,7 @@ def _execute(options: dict[str, Any], interactive: bool) -> common.Answer:
         lines.append(text(row, "yellow" if arm.failed else "", wrap=False))
     if remarks := _remarks(found):
         lines += [text(""), *(text(remark, "yellow") for remark in remarks)]
-    sound = all(arm.readings for arm in found.arms) and not found.faults
+    sound = all(arm.readings for arm in found.arms) and not (found.faults or found.dangers)
     code = ExitCode.INTERRUPTED if found.interrupted else ExitCode.OK if sound else ExitCode.FAILED
     return common.Answer(found.to_dict(), screen.render(lines), code)
 

@@ -29,12 +29,12 @@ class Stop(Exception):
     def __init__(self, reason: StopReason, note: str = "") -> None:
         self.reason = reason
         self.note = note
-
-    @property
-    def hurried(self) -> bool:
-        """Whether there is no time to wait for the boards to confirm that they rest."""
-        hurried = StopReason.INTERRUPTED, StopReason.MAX_SECONDS, StopReason.BOARD_LOST
-        return self.reason in hurried
+        # There is no time to wait for the boards to confirm that they rest.
+        self.hurried = reason in (
+            StopReason.INTERRUPTED,
+            StopReason.MAX_SECONDS,
+            StopReason.BOARD_LOST,
+        )
 
 
 class Allowance(NamedTuple):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fewbits.results import RUN_OUT, Readings, Traffic
+from fewbits.results import LOST, RUN_OUT, Readings, Traffic
 
 
 class Counts:
@@ -10,6 +10,7 @@ class Counts:
 
     attempts, failed: each arm's readings, and those of them that failed.
     tried: the arms that any round has asked for.
+    received: each arm's good readings, less those that only got the `missing` score.
     pulls, good, values: all readings, those that did not fail, and the group means that came back.
     dropped_out: the arms that can no longer be read, each with its state: GIVEN_UP or LOST.
     ran_out: the arms whose recording ended in the last round.
@@ -21,13 +22,19 @@ class Counts:
         self.attempts = [0] * arms
         self.failed = [0] * arms
         self.tried: set[int] = set()
-        self.pulls = self.good = self.values = self.clipped = 0
+        self.received = [0] * arms
+        self.pulls = self.good = self.values = self.clipped = self._missing = 0
         self.seconds = 0.0
         self.traffic = Traffic()
         self.regret: float | None = None
         self.dropped_out: dict[int, int] = {}
         self.ran_out: list[int] = []
         self.sensor_error = self.board_error = ""
+
+    @property
+    def nothing_received(self) -> bool:
+        """Whether there are readings, but every one of them was missing."""
+        return bool(self.good) and self._missing == self.good
 
     def add(self, readings: Readings) -> None:
         self.ran_out = []
@@ -36,15 +43,19 @@ class Counts:
             self.tried.add(arm)
             self.attempts[arm] += groups.good + groups.failed
             self.failed[arm] += groups.failed
+            self.received[arm] += groups.good - groups.missing
             self.pulls += groups.good + groups.failed
             self.good += groups.good
+            self._missing += groups.missing
             self.values += len(groups.means)
             if groups.dropped_out:
                 self.dropped_out[arm] = groups.state
             elif groups.state == RUN_OUT:
                 self.ran_out.append(arm)
             else:
-                self.dropped_out.pop(arm, None)  # `run` tries such an arm again
+                was_lost = self.dropped_out.pop(arm, None) == LOST  # `run` tries such an arm again
+                if was_lost and LOST not in self.dropped_out.values():
+                    self.board_error = ""
         if readings.regret is not None:
             self.regret = (self.regret or 0.0) + readings.regret
         self.clipped += readings.clipped

@@ -7,7 +7,7 @@ import numpy as np
 from fewbits.experiment.counts import Counts
 from fewbits.experiment.options import BestOptions
 from fewbits.learners.base import Judge
-from fewbits.results import StopReason
+from fewbits.results import FROM_OUTSIDE, StopReason
 
 
 class Referee:
@@ -53,7 +53,8 @@ class Referee:
 
     def sound(self) -> bool:
         """Whether every arm was judged, on assumptions that the readings have not belied."""
-        return not (self._counts.dropped_out or self.outside_range)
+        counts = self._counts
+        return not (counts.dropped_out or counts.nothing_received or self.outside_range)
 
     def decided(self) -> bool:
         return self._learner.decided() and self.sound()
@@ -64,6 +65,8 @@ class Referee:
             return StopReason.WITHIN_TOLERANCE if self._learner.within() else StopReason.SEPARATED
         if self.outside_range:
             return StopReason.OUTSIDE_RANGE
+        if self._counts.nothing_received:
+            return stopped if stopped in FROM_OUTSIDE else StopReason.NOTHING_RECEIVED
         if not self._learner.done():
             return stopped
         return StopReason.EQUAL if self.sound() else StopReason.ARMS_NOT_JUDGED

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any, Generic
 
 from fewbits.boards.fleet import Fleet
+from fewbits.boards.session import MeanRefused, SensorError
 from fewbits.errors import BoardError, LinkError
 from fewbits.experiment.budgets import Budgets, Stop
 from fewbits.experiment.commands.base import Command, ItsResult
@@ -53,9 +55,14 @@ class Loop(Generic[ItsResult]):
         try:
             with self._interrupts:
                 stop = self._learn(boards_forgot)
-            note = self._command.leave(self._fleet, stop)
+                # A closed terminal sends two signals, and the second must not cut resting short.
+                self._interrupts.held = stop.reason is StopReason.INTERRUPTED
+                note = self._command.leave(self._fleet, stop)
             self._counts.traffic = self._budgets.traffic()
             result = self._command.result(stop.reason, note)
+            dangers = self._fleet.dangers()
+            notes = [*dangers, *result.notes, *self._fleet.notes()]
+            result = replace(result, notes=notes, dangers=dangers)
             return result
         except BaseException:
             self._fleet.rest(hurry=True)
@@ -73,9 +80,15 @@ class Loop(Generic[ItsResult]):
             while True:
                 self._step()
         except Stop as stop:
+            if stop.reason is StopReason.MAX_SECONDS:  # the learner may have ended well before it
+                stop.hurried = self._budgets.seconds_left() < 2 * self._fleet.latency()
             return stop
         except KeyboardInterrupt:
             return Stop(StopReason.INTERRUPTED)
+        except SensorError as error:
+            if isinstance(error, MeanRefused) or not self._counts.pulls:
+                raise
+            return Stop(StopReason.SENSOR_FAULT, str(error))
         except (LinkError, BoardError) as error:
             return Stop(StopReason.BOARD_LOST, str(error))
 

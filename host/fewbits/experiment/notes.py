@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from fewbits.experiment.counts import Counts
 from fewbits.output.wording import listed
@@ -31,7 +31,7 @@ def on_dropouts(counts: Counts, names: Sequence[str]) -> Iterator[str]:
         )
 
 
-def on_readings(counts: Counts, names: Sequence[str], live: Iterable[int]) -> Iterator[str]:
+def on_readings(counts: Counts, names: Sequence[str], live: Collection[int]) -> Iterator[str]:
     """Of readings that failed, ran out or were clipped."""
     unreliable = [
         f"{names[arm]} ({counts.failed[arm] / counts.attempts[arm]:.0%})"
@@ -43,6 +43,15 @@ def on_readings(counts: Counts, names: Sequence[str], live: Iterable[int]) -> It
             f"Many readings failed, and are not in the means: {listed(unreliable)}. "
             f"The last failure: {counts.sensor_error}"
         )
+    silent = [
+        arm
+        for arm in live
+        if counts.attempts[arm] > counts.failed[arm] and not counts.received[arm]
+    ]
+    if counts.nothing_received:
+        yield "Every reading was None, and got the `missing` score. Check the wiring."
+    elif silent:
+        yield f"Nothing was received on {named(silent, names)}: that mean is the `missing` score."
     if counts.ran_out:
         yield (
             f"The recording has no more readings of {named(counts.ran_out, names)}. "

@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from fewbits.boards import parting
 from fewbits.boards.board import Board, fleet_of
 from fewbits.boards.fleet import Fleet
 from fewbits.boards.session import SensorError, Session
 from fewbits.errors import require
 from fewbits.link import clock
+from fewbits.link.wire import log
+from fewbits.output.wording import listed, plain
 from fewbits.results import GIVEN_UP, ArmSample, Groups, Readings, Sample
 from fewbits.settings.axes import Axes
 from fewbits.settings.narrowing import as_clauses
@@ -44,6 +47,9 @@ def sample(
     found: list[_Arm] = []
     averaged: dict[Session, int] = {}  # a working arm of each board that has `mean`
     faults: list[str] = []
+    released = list(parting.on_holds(roster.sessions))
+    for sentence in released:  # on stderr too, since the hardware changes
+        log.warning("%s", plain(sentence))
     finished = False
     try:
         for arm in chosen:
@@ -63,8 +69,13 @@ def sample(
         fleet.rest(hurry=not finished)
         fleet.end()
     summaries = [each.summary() for each in found]
-    notes = fleet.simulation(chosen).notes()
-    return Sample(roster.unit, summaries, [*filter(None, faults)], not finished, notes)
+    dangers = fleet.dangers()
+    notes = [*dangers, *released, *fleet.notes(), *fleet.simulation(chosen).notes()]
+    if silent := [each.name for each in found if each.values and each.missing == len(each.values)]:
+        notes.append(
+            f"Nothing was received on {listed(silent)}: every reading is the `missing` score."
+        )
+    return Sample(roster.unit, summaries, [*filter(None, faults)], not finished, notes, dangers)
 
 
 def _spread(axes: Axes) -> list[int]:
@@ -106,7 +117,7 @@ class _Arm:
     def __init__(self, fleet: Fleet, name: str) -> None:
         self.name = name
         self.values: list[float] = []
-        self.failed = 0
+        self.failed = self.missing = 0
         self._fleet = fleet
         self._error = ""
         self._timed: list[tuple[int, float, float]] = []  # attempts, seconds, the link's seconds
@@ -137,6 +148,7 @@ class _Arm:
         # Small readings are all rounded alike, or a constant would seem to vary.
         self.values += [x if abs(x) >= _LARGE else float32(x) for x in groups.means]
         self.failed += groups.failed
+        self.missing += groups.missing
         self._error = readings.lost or (readings.error if groups.failed else "") or self._error
         return groups
 

@@ -42,6 +42,8 @@ class RunState:
 
     def summary(self, leader: int | None, still_in: Container[int]) -> dict[str, Any]:
         """The fields of a result that come from the readings, whatever the command."""
+        if self.counts.nothing_received:
+            leader = None
         return {
             "best": None if leader is None else self.names[leader],
             "settings": None if leader is None else self._setting(leader),

@@ -9,6 +9,7 @@ from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from fewbits.boards import stall
 from fewbits.errors import BoardError, LinkError, UsageError
 from fewbits.flashing import build, computer, probe, transaction
 from fewbits.flashing.flasher import Ports, targets
@@ -18,6 +19,7 @@ from fewbits.flashing.trial import try_sensor
 from fewbits.link import clock, ports
 from fewbits.link.greeting import OtherFirmware, SensorFault, checked_arms
 from fewbits.settings.axes import describe_arms, to_stored
+from fewbits_shared.greeting import Greeting
 
 Status: TypeAlias = Literal[
     "ok",
@@ -114,6 +116,8 @@ def _examine(name: str | None, baud: int, patience: float) -> Finding:
             return Finding(device, _status(error), str(error))
         if greeting:
             arms = checked_arms(greeting, device)
+            if fault := _fault_in(greeting, device):
+                return Finding(device, "sensor fault", fault, **to_stored(arms))
             return Finding(
                 device, "ok", f"{device} answers, with {describe_arms(arms)}.", **to_stored(arms)
             )
@@ -121,6 +125,15 @@ def _examine(name: str | None, baud: int, patience: float) -> Finding:
             advice = f"{holders} has it open too, and may take its bytes. Close that program."
             return Finding(device, "busy", f"{device} is busy: {advice}")
         return _examine_silent(port)
+
+
+def _fault_in(greeting: Greeting, device: str) -> str:
+    """What is wrong with the sensor of a board that answers, if anything."""
+    if greeting.rest_failure:
+        return (
+            f"The hardware on {device} may not be safe: rest() failed with {greeting.rest_failure}."
+        )
+    return stall.explain(device, greeting.stalled) if greeting.stalled else ""
 
 
 def _examine_silent(port: ports.Port) -> Finding:
@@ -138,6 +151,9 @@ def _examine_silent(port: ports.Port) -> Finding:
         status, message, arms = _status(error), str(error), []
     finally:
         repl.recover(restart=repl.was_running)
+    place = stall.where_stuck(repl.heard.decode(errors="replace"), arms)
+    if place and status != "ok":  # an agent on a radio may just have been at work
+        status, message = "sensor fault", f"{stall.explain(device, place)} It has been restarted."
     return Finding(device, status, message, restarted=repl.was_running, **to_stored(arms))
 
 

@@ -105,27 +105,27 @@ class Repl:
 
     def __init__(self, port: Port) -> None:
         self.port = port
-        self._heard = b""  # what the board printed as it was stopped
+        self.heard = b""  # what the board printed as it was stopped
         self._inbox = _Inbox(port)
         self._has_runner = False
 
     @property
     def was_running(self) -> bool:
         """A program ends with a traceback or the REPL's banner; an idle prompt shows neither."""
-        return b"KeyboardInterrupt" in self._heard or b'"help()"' in self._heard
+        return b"KeyboardInterrupt" in self.heard or b'"help()"' in self.heard
 
     def enter(self) -> None:
         """Stop whatever runs, and get to the raw prompt."""
         try:
-            self._heard = self._knock(ENTRY_SECONDS, interrupt_at=0)
+            self.heard = self._knock(ENTRY_SECONDS, interrupt_at=0)
         except TimeoutError:
-            self._heard = self._inbox.unread
+            self.heard = self._inbox.unread
             raise NoRepl(
                 f"No MicroPython answers on {self.port.device}. Install version 1.24 or newer from "
                 "micropython.org. If it is there, check --baud, or reset the board and try again."
             ) from None
         finally:
-            self._log(self._heard.removesuffix(_PROMPT).decode(errors="ignore"))
+            self._log(self.heard.removesuffix(_PROMPT).decode(errors="ignore"))
 
     def interrupt(self) -> str:
         """Stop code that has not ended. Return the traceback that shows where it was, if any."""

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
 
 from fewbits.boards.fleet import Fleet
 from fewbits.emulation.simulation import Simulation
@@ -90,8 +93,16 @@ class Command(ABC, Generic[ItsOptions, ItsResult]):
 
     def leave(self, fleet: Fleet, stop: Stop) -> str:
         """Leave the hardware as the run should. Return the result's first note."""
-        try:
-            warning = fleet.rest(hurry=stop.hurried)
-        except KeyboardInterrupt:  # still give the result; the boards rest when the host is silent
-            return stop.note
-        return f"{warning} {stop.note}".strip()
+        # Hardware that must be made safe is worth waiting for, unless the user wants out.
+        hurry = stop.reason is StopReason.INTERRUPTED or (stop.hurried and not fleet.has_rest)
+        with suppress(KeyboardInterrupt):  # still give the result, which then names the danger
+            fleet.rest(hurry, self._ranking())
+        return stop.note
+
+    def _ranking(self) -> Iterator[int]:
+        """The leader, and then the arms that have a mean, the best first."""
+        learner = self.state.learner
+        if (leader := learner.leader()) is not None:
+            yield leader
+        order = np.argsort(-self.options.sign * learner.mean)
+        yield from order[np.isfinite(learner.mean[order])].tolist()

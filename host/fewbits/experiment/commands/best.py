@@ -63,6 +63,8 @@ class Best(Command[BestOptions, Verdict]):
             not (fleet.roster.pooled and self.keeps_totals),
             "ICQ and Fed-SEL keep each arm's running mean on one board. Leave out --pool.",
         )
+        if self.options.apply:
+            fleet.check_can_hold(fleet.roster.members)
         super().check(fleet)
 
     def pull_limit(self) -> tuple[int | None, StopReason]:

@@ -20,7 +20,7 @@ from fewbits.experiment.state import RunState
 from fewbits.learners.bandit import Bandit
 from fewbits.learners.linear import feature_rows
 from fewbits.learners.rounds import Round
-from fewbits.results import Outcome, Readings, StopReason
+from fewbits.results import FROM_OUTSIDE, Outcome, Readings, StopReason
 from fewbits_shared.codecs import NAMES, dither
 
 
@@ -75,6 +75,8 @@ class Run(Command[RunOptions, Outcome]):
 
     def result(self, reason: StopReason = StopReason.RUNNING, note: str = "") -> Outcome:
         learner, moved = self._learner, self._learner.moved()
+        if self.state.counts.nothing_received and reason not in FROM_OUTSIDE:
+            reason = StopReason.NOTHING_RECEIVED
         return Outcome(
             **self.state.summary(learner.leader(), set(learner.live.tolist())),
             reason=reason,

@@ -20,6 +20,8 @@ _ENDINGS = {
     StopReason.RECORDING_ENDED: "the recording ran out",
     StopReason.INTERRUPTED: "the run was interrupted",
     StopReason.BOARD_LOST: "the board was lost",
+    StopReason.SENSOR_FAULT: "the sensor could not go on",
+    StopReason.NOTHING_RECEIVED: "nothing was ever received",
     StopReason.JOURNAL_FAILED: "the journal could not be written",
     StopReason.ARMS_NOT_JUDGED: "not every arm could be judged",
     StopReason.OUTSIDE_RANGE: "the readings lie outside --range",
@@ -89,6 +91,8 @@ class ResultWording(ABC, Generic[ResultT]):
                 return self._findings(arm)
         if self.result.reason == StopReason.ARMS_NOT_JUDGED:
             return ["No arm could be judged."]
+        if self.result.reason == StopReason.NOTHING_RECEIVED:
+            return ["No arm wins: nothing was ever received."]
         if self.ending:
             return [f"No arm has a mean: {self.ending}."]
         return ["No arm has a mean."]
