@@ -41,7 +41,7 @@ _DIGITS = "\x06\x0e\x0f\x10\x12\x14\x15\x16\x17\x18\x19\x1a\x1c\x1d\x1e\x1f"
 _TO_HEX = str.maketrans(_DIGITS, "0123456789abcdef")
 # The old program may have started a watchdog. An RP2040's gets its longest time, 8 s, at each step.
 _RUNNER = f"""
-def _fewbits(script, names, kept={{}}, digits={_DIGITS!r}):
+def _fewbits(script, names, kept={{}}, digits={_DIGITS.encode()!r}):
     import sys
     if sys.platform == 'rp2' and 'RP2040' in getattr(sys.implementation, '_machine', ''):
         import machine
@@ -50,7 +50,11 @@ def _fewbits(script, names, kept={{}}, digits={_DIGITS!r}):
     exec(script, names)
     text = repr(names.get('result')).encode()
     for at in range(0, len(text), 64):
-        print(''.join(digits[b >> 4] + digits[b & 15] for b in text[at:at + 64]), end='')
+        piece = bytearray()
+        for byte in text[at:at + 64]:
+            piece.append(digits[byte >> 4])
+            piece.append(digits[byte & 15])
+        print(str(piece, 'ascii'), end='')
 """
 
 
