@@ -490,6 +490,9 @@ def fail():
     assert names["fail"].__code__.co_firstlineno == source.splitlines().index("def fail():") + 1
 
 
-def test_many_names_arrive(board, write):
-    many = write("many.py", "arms = ['%d of many' % i for i in range(100)]\nread = float")
-    assert flash_one(board, many).arms == [f"{i} of many" for i in range(100)]
+def test_many_names_need_no_memory_but_their_own(board, write):
+    text = "import gc\narms = ['%d dB' % i + ', north' * 8 for i in range(1024)]\nread = float\n"
+    text += "gc.collect()\ntable = None\n"  # leave less room than the names take
+    text += "for _ in range((gc.mem_free() - 55_000) // 1088): table = table, bytearray(1024)"
+    flashed = flash_one(board, write("many.py", text))
+    assert flashed.answered and flashed.arms == [f"{i} dB" + ", north" * 8 for i in range(1024)]

@@ -150,7 +150,7 @@ class Agent:
         greeting = self.greeting
         greeting.held = self._held if self._held >= 0 else None
         greeting.rest_failure = self._sensor.rest() if self._held < 0 else ""
-        self._responder.answer(greeting.pack())
+        self._responder.answer(b"", greeting.pack())
 
     def _send_frame(self) -> None:
         responder, sensor = self._responder, self._sensor

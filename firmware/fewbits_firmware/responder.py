@@ -8,6 +8,10 @@ from fewbits_shared.compat import const
 from fewbits_shared.frames import DOWN, LAST, MORE, NOTE, UP, Deframer, check, part_end, seal
 from fewbits_shared.limits import MAX_REQUEST
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
 # What a frame may bring about.
 HEARD = const(1)  # nothing new
 HELLO = const(2)  # a new session: `answer` with the greeting
@@ -26,6 +30,7 @@ class Responder:
         self.session = self._number = -1
         self._parts = self._reply = b""
         self._sent = 0
+        self._more: Iterator[bytes] | None = None  # the pieces of the reply that are yet to be made
 
     def accept(self) -> int:
         """Act on the frame that `frames` has just found. Return 0 if it is none of ours."""
@@ -65,14 +70,21 @@ class Responder:
             return HEARD
         self.request = self._parts if len(self._parts) <= MAX_REQUEST else b""
         self._parts = self._reply = self.frame = b""
+        self._more = None
         self.host_waits = False
         return REQUEST
 
-    def answer(self, reply: bytes) -> None:
-        self._reply, self._sent = reply, 0
+    def answer(self, reply: bytes, more: "Iterator[bytes] | None" = None) -> None:
+        """Send a reply. The pieces in `more` follow it, each made only when its turn comes."""
+        self._reply, self._sent, self._more = reply, 0, more
         self._send_part()
 
     def _send_part(self) -> None:
+        while self._more and len(self._reply) - self._sent <= self._max_frame:
+            try:
+                self._reply, self._sent = self._reply[self._sent :] + next(self._more), 0
+            except StopIteration:
+                self._more = None
         reply, start = self._reply, self._sent
         self._sent = part_end(reply, start, len(reply), self._max_frame)
         kind = MORE if self._sent < len(reply) else LAST

@@ -83,6 +83,11 @@ class Writer:
         self.number(len(data))
         self.extend(data)
 
+    def drain(self) -> bytes:
+        """Hand over the whole bytes so far. The message goes on."""
+        whole, self._bytes = self._bytes, bytearray()
+        return bytes(whole)
+
     def finish(self) -> bytes:
         """The bits so far, padded with zeros to whole bytes."""
         self.put(0, -self._held & 7)

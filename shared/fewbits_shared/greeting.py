@@ -6,7 +6,7 @@ from fewbits_shared.limits import MAX_ARMS, MAX_FRAME, MAX_NAME, MAX_READING, MA
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterator, Sequence
 
 VERSION = const(0x22)  # protocol 2, in a byte that needs no escape
 MAX_FAULT = const(600)
@@ -39,7 +39,8 @@ class Greeting:
         self.sensor_hash = sensor_hash
         self.max_frame = max_frame
 
-    def pack(self) -> bytes:
+    def pack(self) -> "Iterator[bytes]":
+        """The message in pieces: a heap that holds many names has no room for a copy of them."""
         out = Writer()
         out.put(VERSION, 8)
         out.put(self.board_id, 30)
@@ -69,7 +70,8 @@ class Greeting:
             out.number(len(before) - same)
             out.blob(name[same:])
             before = name
-        return out.finish()
+            yield out.drain()
+        yield out.finish()
 
     @staticmethod
     @host_only
