@@ -229,8 +229,22 @@ def test_neither_select_nor_read_is_called(board, write):
             "arms = [Name()]\nread = float",
             "does not fit into the memory",
         ),
+        (
+            "import gc\narms = range(200)\nread = float\ngc.collect()\ntable = None\n"
+            "for _ in range((gc.mem_free() - 30_000) // 1088): table = table, bytearray(1024)",
+            "does not fit into the memory",
+        ),
     ],
-    ids=["import", "no read", "exit", "names", "the old one's driver", "memory", "greeting"],
+    ids=[
+        "import",
+        "no read",
+        "exit",
+        "names",
+        "the old one's driver",
+        "table",
+        "greeting",
+        "round",
+    ],
 )
 def test_a_sensor_that_does_not_load_leaves_the_old_one_running(board, write, text, said):
     write("old/chip.py", "N = 1")

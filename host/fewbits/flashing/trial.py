@@ -9,6 +9,11 @@ from fewbits.errors import BoardError, LinkError, UsageError
 from fewbits.flashing import probe
 from fewbits.flashing.repl import STEP_SECONDS, Raised, Repl
 from fewbits.link.greeting import SensorFault, checked_arms
+from fewbits_shared.limits import MAX_ORDERS
+
+# The heap that a round needs. On an RP2040 it took 2 KB, and some 200 bytes for each of its arms.
+_ROUND_BYTES = 6144
+_BYTES_AN_ARM = 256
 
 _OPEN_UART = """
 from fewbits_firmware import streams
@@ -31,16 +36,21 @@ class Relay:
         return data
     def write(self, data):
         self.said += data
-agent.link = Relay()
-kept['agent'] = agent
+kept['agent'], kept['relay'] = agent, Relay()
 result = hasattr(sys.modules.get(module), 'link')
 """
 
 _EXCHANGE = """
-agent = kept['agent']
-agent.link.heard, agent.link.said = frame, b''
+agent, relay = kept['agent'], kept['relay']
+agent.link, relay.heard, relay.said = relay, frame, b''
 agent.poll()
-result = agent.link.said
+result = relay.said
+"""
+
+_FREE_HEAP = """
+import gc
+gc.collect()
+result = gc.mem_free()
 """
 
 
@@ -77,15 +87,18 @@ def try_sensor(repl: Repl, config: dict[str, Any]) -> Trial:
     try:
         has_own_link = _create_agent(repl, config["sensor"])
         greeting = probe.greet(_Relay(repl), device, STEP_SECONDS)
+        free = repl.ask(_FREE_HEAP)
     except Raised as error:
         raise _explain(device, error.traceback) from None
     except SensorFault as fault:
         if "MemoryError" in fault.cause:
-            raise _explain(device, fault.cause) from None
+            raise _too_large(device) from None
         raise
     if not greeting:
         raise BoardError(f"The agent on {device} starts, but does not answer. Flash it again.")
     arms = checked_arms(greeting, device)
+    if free < _ROUND_BYTES + _BYTES_AN_ARM * min(len(arms), MAX_ORDERS):
+        raise _too_large(device)
     if has_own_link:
         return Trial(arms, "sensor")
     return Trial(arms, "uart" if config.get("uart") else "console")
@@ -103,12 +116,16 @@ def _create_agent(repl: Repl, module: str) -> bool:
         ) from None
 
 
+def _too_large(device: str) -> BoardError:
+    return BoardError(
+        f"The sensor does not fit into the memory of {device}. Give it fewer arms, shorter names "
+        "or smaller tables."
+    )
+
+
 def _explain(device: str, traceback: str) -> BoardError:
     if "MemoryError" in traceback:
-        return BoardError(
-            f"The sensor does not fit into the memory of {device}. Give it fewer arms, shorter "
-            "names or smaller tables."
-        )
+        return _too_large(device)
     if "SystemExit" in traceback:
         return SensorFault(device, traceback)
     return BoardError(f"The firmware on {device} does not start. Run `fewbits flash`.\n{traceback}")
