@@ -22,9 +22,11 @@ from fewbits_shared.reply import (
     write_status,
 )
 from fewbits_shared.request import (
+    COSTS,
     HOLD,
     KEY_BITS,
     REST,
+    SAVE,
     SET_AND_MEASURE,
     TRIAL_READINGS,
     TRY_PAUSE,
@@ -52,6 +54,7 @@ class Agent:
     """Serves one sensor over one link. Call `poll` often, and `rest` when you stop."""
 
     codecs: "tuple[Codec, ...]" = ()  # in place of the built-in ones; the emulator sets these
+    saved_file = ""  # where the winner of a run may be stored; an emulated board has none
     _codec: "Codec"
 
     def __init__(
@@ -174,7 +177,7 @@ class Agent:
 
     def _run_request(self, source: Reader) -> None:
         sensor = self._sensor
-        verb = source.below(TRY_PAUSE + 1)
+        verb = source.below(SAVE + 1)
         self._held = -1
         self._is_trial = verb == TRY_PAUSE
         if verb == REST:
@@ -185,6 +188,10 @@ class Agent:
             sensor.select(arm)
             self._held = arm
             self._acknowledge(CLEAN)
+        elif verb >= COSTS:
+            from fewbits_firmware import errands
+
+            self._responder.answer(errands.run(verb, source, sensor, self.saved_file))
         elif verb == TRY_PAUSE:
             tally = Tally(Order(source.below(len(sensor.arms)), TRIAL_READINGS, 1))
             self._measurement = Measurement(sensor, [tally], False, source.below(MAX_COUNT))

@@ -26,7 +26,7 @@ class Axes:
             count = min(count * len(axis), 1 << 28)  # far past the limit, which the host names
         return count
 
-    def values(self, arm: int) -> "dict[str, Any]":
+    def __getitem__(self, arm: int) -> "dict[str, Any]":
         if arm != self._arm:
             self._arm = arm
             for name, axis in reversed(self._axes):
@@ -38,7 +38,7 @@ class Axes:
         """A function of the values, as one of an arm's number. `mean` also gets its `n`."""
 
         def call(arm: int, n: int = 0) -> "Any":
-            return function(n=n, **self.values(arm)) if n else function(**self.values(arm))
+            return function(n=n, **self[arm]) if n else function(**self[arm])
 
         return call if callable(function) else function
 

@@ -54,6 +54,7 @@ class CheckedSensor:
             self.arms = self._axes = axes.Axes(self.arms)
         self.read: Any = self._function(sensor, "read")
         self.mean: Any = self._function(sensor, "mean")
+        self.cost: Any = self._function(sensor, "cost")
         self.averager: Averager | None = None
         if self.mean:
             from fewbits_firmware import averaging

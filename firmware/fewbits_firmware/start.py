@@ -12,6 +12,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+_SAVED = "fewbits-saved.json"
+
 
 def create(sensor: "Any" = None) -> Agent:
     """The agent for this sensor, or else for the one that was flashed."""
@@ -30,11 +32,25 @@ def create(sensor: "Any" = None) -> Agent:
     try:
         loaded = load()
         link = getattr(loaded, "link", link)
-        return Agent(loaded, link, *identity)
+        agent = Agent(loaded, link, *identity)
     except Exception as error:
         from fewbits_firmware.unloaded import RetryingAgent
 
-        return RetryingAgent(load, error, link, *identity)
+        agent = RetryingAgent(load, error, link, *identity)
+    agent.saved_file = _SAVED
+    return agent
+
+
+def saved() -> "Any":
+    """The arm that `fewbits best --save` last stored, as `arms` lists it, or None.
+
+    For numeric settings it is a dict of their values.
+    """
+    try:
+        with open(_SAVED) as file:
+            return json.load(file)
+    except (OSError, ValueError):
+        return None
 
 
 def serve(agent: Agent) -> None:

@@ -10,6 +10,7 @@ class ExitCode(IntEnum):
     FAILED = 1
     USAGE = 2
     UNDECIDED = 3
+    LIMIT_FAILED = 4  # some arm does not meet the limit; or with --cheapest, none does
     INTERRUPTED = 130
 
 

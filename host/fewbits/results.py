@@ -129,6 +129,7 @@ class Arm:
 
     low, high: the interval of its own mean. Such intervals may overlap in a decided run.
     settings: its value on each axis, if the sensor has axes.
+    cost: what it costs, in a run with `cheapest`.
     """
 
     name: str
@@ -139,6 +140,7 @@ class Arm:
     failed: int
     state: Literal["in", "out", "not judged"]
     settings: dict[str, Any] | None = None
+    cost: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -149,6 +151,7 @@ class Result:
     settings: its value on each axis, if the sensor has axes.
     reason: why the run stopped; `running` in a progress report.
     seconds: the time that the readings cover.
+    board: the id of each board.
     notes: what a reader should also know, in sentences.
     dangers: those of the notes that say that hardware may not be safe.
     """
@@ -166,6 +169,7 @@ class Result:
     seed: int
     notes: list[str]
     journal: str | None
+    board: list[int] = field(default_factory=list)
     dangers: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
@@ -173,6 +177,11 @@ class Result:
         if not link["airtime"]:
             del link["airtime"]
         return {**asdict(self), "reason": str(self.reason), "link": link}
+
+    @property
+    def kind(self) -> str:
+        """What sort of result this is, which decides how it is worded."""
+        return type(self).__name__.lower()
 
     @property
     def exit_code(self) -> ExitCode:
@@ -192,7 +201,11 @@ class Verdict(Result):
     """The result of `best`: an answer, or how far the run got towards one.
 
     within: the leader is within this much of the true best, at the given confidence.
-    contenders: the arms that may still be the best.
+    contenders: the arms that may still be in the answer.
+    chosen: the answer, or the likely one so far, best first. `best` is its first, if it has one.
+    checking: the arms that need more readings.
+    arm_count: how many arms the question was asked of, read or not.
+    top, at_least, at_most, cheapest: the question, as asked.
     """
 
     status: Literal["decided", "undecided"]
@@ -200,9 +213,26 @@ class Verdict(Result):
     contenders: list[str]
     confidence: float
     tolerance: float
+    chosen: list[str]
+    checking: list[str]
+    arm_count: int
+    top: int | None = None
+    at_least: float | None = None
+    at_most: float | None = None
+    cheapest: bool = False
+
+    @property
+    def kind(self) -> str:
+        """The question: best, top, limit or cheapest."""
+        if self.at_least is None and self.at_most is None:
+            return "top" if self.top else "best"
+        return "cheapest" if self.cheapest else "limit"
 
     def _exit_code_when_finished(self) -> ExitCode:
-        return ExitCode.OK if self.status == "decided" else ExitCode.UNDECIDED
+        if self.status != "decided":
+            return ExitCode.UNDECIDED
+        must_pass = {"limit": self.arm_count, "cheapest": 1}.get(self.kind, 0)
+        return ExitCode.OK if len(self.chosen) >= must_pass else ExitCode.LIMIT_FAILED
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,6 +10,8 @@ SET_AND_MEASURE = const(1)  # settings; a pause; a flag, then a key, if a run st
 REST = const(2)
 HOLD = const(3)  # an arm
 TRY_PAUSE = const(4)  # an arm; a pause
+COSTS = const(5)  # a count; for each arm, how many lie between it and the one before
+SAVE = const(6)  # an arm
 KEY_BITS = const(30)
 TRIAL_READINGS = const(3)  # in a row, that TRY_PAUSE takes
 

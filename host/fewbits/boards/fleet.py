@@ -265,12 +265,16 @@ class Fleet:
                 "Move its switching from `read` to `select`, or leave out --apply.",
             )
 
+    def holders(self, name: str) -> tuple[list[Session], int]:
+        """The boards that have an arm, without those of a pool that are lost; and its number."""
+        members, number = self.roster.locate(self.roster.find([name])[0])
+        sessions = [member.session for member in members]
+        return [session for session in sessions if session not in self._lost] or sessions, number
+
     def hold(self, name: str) -> None:
         """Have an arm selected and held, and let the boards that lack it rest."""
-        members, number = self.roster.locate(self.roster.find([name])[0])
-        self.check_can_hold(members)
-        holders = [member.session for member in members]
-        holders = [session for session in holders if session not in self._lost] or holders
+        holders, number = self.holders(name)
+        self.check_can_hold(each for each in self.roster.members if each.session in holders)
         others = [session for session in self._reachable() if session not in holders]
         self._release(dict.fromkeys(others), hurry=False)
         clock.complete({session: session.hold(number) for session in holders})

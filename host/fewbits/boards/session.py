@@ -218,17 +218,20 @@ class Session:
 
     def _command(self, *numbers: int, pulls: int = 0) -> Task[tuple[int, str]]:
         """Send a request whose reply has no values. Return its status and its text."""
-        out = Writer()
+        return (yield from self.ask(numbers, pulls))[1:]
+
+    def ask(self, numbers: Iterable[int], pulls: int = 0) -> Task[tuple[Reader, int, str]]:
+        """Send a request made of numbers. Return the rest of its reply, its status and its text."""
+        out, replies = Writer(), []
         for number in numbers:
             out.number(number)
-        message, answer = out.finish(), (CLEAN, "")
+        message = out.finish()
 
         def attempt() -> Task[None]:
-            nonlocal answer
-            answer = self._read_status((yield from self._request(message, pulls)))[1:]
+            replies.append(self._read_status((yield from self._request(message, pulls))))
 
         yield from self._in_session(attempt)
-        return answer
+        return replies[-1]
 
     def measure(self, settings: Settings, orders: list[Order], longest: float) -> Task[Readings]:
         """Carry out orders. The result has one `Groups` for each, in the same order."""

@@ -38,7 +38,7 @@ _EXAMPLES = """examples:
   fewbits run --pulls 100000         use the best arm while learning which it is
   fewbits best --replay survey.csv   a recording, through the same firmware
 
-exit codes: 0 ok, 1 failure, 2 usage, 3 undecided, 130 interrupted"""
+exit codes: 0 ok, 1 failure, 2 usage, 3 undecided, 4 a limit is not met, 130 interrupted"""
 
 
 class _Parser(argparse.ArgumentParser):

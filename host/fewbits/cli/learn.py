@@ -51,7 +51,9 @@ def register_resume(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s JOURNAL [options]"
     parser.add_argument("journal", metavar="JOURNAL")
     flags.add(parser, Options, ["max_seconds", "max_bytes"])
-    flags.add(parser, BestOptions, ["tolerance", "apply", "max_pulls"], "for a run of `best`")
+    flags.add(
+        parser, BestOptions, ["tolerance", "apply", "save", "max_pulls"], "for a run of `best`"
+    )
     flags.add(parser, RunOptions, ["pulls"], "for a run of `run`")
     report.add_flags(parser)
     flags.add(parser, Source)

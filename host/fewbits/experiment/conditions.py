@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fewbits.boards.fleet import Fleet
 
@@ -15,6 +15,7 @@ class Conditions:
     over_port: the boards are real ones, or at least are reached as such.
     in_real_time: waiting gives later readings, which it does not for a recording.
     low, high, missing: the sensors' `limits` and `missing`, where they declare them.
+    costs: each arm's, if the run has asked the sensors' `cost`.
     """
 
     over_port: bool = False
@@ -22,6 +23,7 @@ class Conditions:
     low: float | None = None
     high: float | None = None
     missing: float | None = None
+    costs: list[float] = field(default_factory=list)
 
     @classmethod
     def of(cls, fleet: Fleet) -> Conditions:

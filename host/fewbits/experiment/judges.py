@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 
+from fewbits.experiment.asking import question_of
 from fewbits.experiment.conditions import Conditions
 from fewbits.experiment.options import BestOptions
 from fewbits.learners import elimination
 from fewbits.learners.base import Judge
+from fewbits.learners.claims_with_sigma import ClaimsWithSigma
 from fewbits.learners.race import Race
 from fewbits.learners.race_timing import Cover
 from fewbits.learners.race_with_sigma import RaceWithSigma
-from fewbits.questions.best import BestArm
 from fewbits.stats.claims import Span
 
 _COVER_SECONDS = 5.0  # over a port, unless --min-seconds says otherwise
@@ -19,9 +20,12 @@ _REFRESH_SECONDS = 3.0  # the slowest common chips give a fresh reading every tw
 
 
 def make_judge(arms: int, options: BestOptions, conditions: Conditions) -> Judge:
+    question = question_of(options, conditions)
     if not (sigma := options.noise):
         span, cover = _span(options, conditions), _cover(options, conditions)
-        return Race(arms, options, BestArm(), span, cover, _patience(options, conditions))
+        return Race(arms, options, question, span, cover, _patience(options, conditions))
+    if not options.asks_for_best:
+        return ClaimsWithSigma(arms, options, question, sigma)
     if options.method == "race":
         return RaceWithSigma(arms, options, sigma)
     return elimination.METHODS[options.method](arms, options, sigma)

@@ -46,6 +46,13 @@ class Referee:
     def contenders(self) -> list[int]:
         return sorted([*self._learner.contenders(), *self.reopened()])
 
+    def chosen(self) -> list[int]:
+        """The answer so far, best first."""
+        if not self._options.asks_for_best:
+            return self._learner.chosen()
+        leader = self.leader()
+        return [] if leader is None else [leader]
+
     def leader(self) -> int | None:
         learner = self._learner
         candidates = [arm for arm in (learner.leader(), *self.reopened()) if arm is not None]
@@ -54,7 +61,9 @@ class Referee:
     def sound(self) -> bool:
         """Whether every arm was judged, on assumptions that the readings have not belied."""
         counts = self._counts
-        return not (counts.dropped_out or counts.nothing_received or self.outside_range)
+        # A unit from which nothing was received may fail a limit, but wins and passes nothing.
+        dead_wins = counts.nothing_received and self.chosen()
+        return not (counts.dropped_out or dead_wins or self.outside_range)
 
     def decided(self) -> bool:
         return self._learner.decided() and self.sound()

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 METHODS = ("race", *PUBLISHED_METHODS)
 RUNNING_METHODS = ("icq", "fedsel")  # for which a board keeps each arm's running mean
 CENTRES = ("arm", "global", "linear")
+QUESTIONS = "other questions than the best arm"  # a section of --help
 PUBLISHED = "published methods"  # a section of --help
 
 _TINY = 1e-25
@@ -176,6 +177,18 @@ class BestOptions(Options):
         0.0, "X", "accept an arm this close to the best"
     )
     apply: bool = option(False, "", "select the winner and hold it", stored=False)
+    save: bool = option(False, "", "store the winner on the board", stored=False)
+    top: Count | None = option(None, "M", "the best M arms", section=QUESTIONS)
+    at_least: Reading | None = option(
+        None, "X", "every arm whose mean is at least X", section=QUESTIONS
+    )
+    at_most: Reading | None = option(
+        None, "X", "every arm whose mean is at most X", section=QUESTIONS
+    )
+    cheapest: bool = option(False, "", "only the cheapest such arm", section=QUESTIONS)
+    costs: Any = option(
+        None, "FILE.csv", "a cost for each arm, in place of the sensor's `cost`", section=QUESTIONS
+    )
     max_pulls: Count | None = option(1_000_000, "N", "stop undecided after this many readings")
     min_seconds: Annotated[float, Meta(ge=0, le=1e8)] | None = option(
         None, "S", "spread the readings over at least this long; over a port, 5 by default"
@@ -197,6 +210,7 @@ class BestOptions(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         _require_one_of(METHODS, "method", self.method)
+        self._check_question()
         method = f"--method {self.method}"
         if self.method == "race":
             require(self.codec != "sq", "`best` takes the codec dither, quban or float, not sq.")
@@ -217,6 +231,38 @@ class BestOptions(Options):
             (self.min_seconds or 0) < (self.max_seconds or math.inf),
             "--min-seconds must be under --max-seconds.",
         )
+
+    def _check_question(self) -> None:
+        asked = [each for each in (self.top, self.at_least, self.at_most) if each is not None]
+        require(len(asked) <= 1, "Ask one question: --top, --at-least or --at-most.")
+        require(
+            self.limit is not None or not self.cheapest,
+            "--cheapest needs a limit to meet: add --at-least X or --at-most X.",
+        )
+        require(self.cheapest or self.costs is None, "--costs goes with --cheapest.")
+        require(
+            self.asks_for_best or self.cheapest or not (self.apply or self.save),
+            "--apply and --save take one arm, so they go with the best or with --cheapest.",
+        )
+        require(
+            self.asks_for_best or self.method == "race",
+            f"--method {self.method} finds only the best arm. Leave it out.",
+        )
+        require(
+            self.asks_for_best or not (self.sigma and self.min_seconds),
+            "With --sigma, --min-seconds goes only with the best arm. Leave one of them out.",
+        )
+        if self.minimize is None and self.limit is not None:
+            self.minimize = self.at_most is not None
+
+    @property
+    def limit(self) -> float | None:
+        """The X of --at-least or --at-most."""
+        return self.at_most if self.at_least is None else self.at_least
+
+    @property
+    def asks_for_best(self) -> bool:
+        return self.top is None and self.limit is None
 
     @property
     def delta(self) -> float:

@@ -15,7 +15,6 @@ from fewbits.boards.fleet import Fleet
 from fewbits.errors import UsageError, flag, require
 from fewbits.experiment import same_sensor, unused
 from fewbits.experiment.commands.base import Command, ItsOptions, ItsResult
-from fewbits.experiment.conditions import Conditions
 from fewbits.experiment.declaring import OWN_OBJECT, options_of
 from fewbits.experiment.journal.reader import JournalReader
 from fewbits.experiment.journal.records import Header
@@ -43,7 +42,7 @@ def start(
     if options.minimize is None:
         options.minimize = roster.minimize
     kind.complete(options, fleet, names)
-    conditions = Conditions.of(fleet)
+    conditions = kind.conditions(options, fleet, chosen)
     command = kind(options, names, roster.unit, conditions)
     command.check(fleet)
     command.state.source_notes = fleet.simulation(chosen).notes()

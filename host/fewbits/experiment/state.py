@@ -32,6 +32,8 @@ class RunState:
         self.learner = learner
         self.counts = Counts(len(names))
         self.pooling = Pooling(len(names))
+        self.board_ids: list[int] = []
+        self.costs: Sequence[float] = ()  # of each arm, if the run has any
         self.journal: str | None = None
         self.source_notes: list[str] = []
         self.bounds: tuple[float, float] | None = None
@@ -53,6 +55,7 @@ class RunState:
             "arms": self._arms(still_in),
             "link": self.counts.traffic,
             "unit": self.unit,
+            "board": self.board_ids,
             "journal": self.journal,
         }
 
@@ -74,8 +77,9 @@ class RunState:
                 state = "not judged"
             mean, width = means[arm], widths[arm]
             interval = self._bounded(mean, mean - width, mean + width)
+            cost = self.costs[arm] if self.costs else None
             tally = counts.attempts[arm], counts.failed[arm]
-            arms.append(Arm(self.names[arm], *interval, *tally, state, self._setting(arm)))
+            arms.append(Arm(self.names[arm], *interval, *tally, state, self._setting(arm), cost))
         return arms
 
     def _bounded(

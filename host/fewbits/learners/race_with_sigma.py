@@ -11,7 +11,8 @@ from fewbits.learners.base import Eliminator
 from fewbits.learners.rounds import Budget, Round
 from fewbits.results import RUN_OUT, Readings
 from fewbits.stats.arrays import Flags, Floats
-from fewbits_shared.grids import Grid, Settings
+from fewbits.stats.known_noise import error_bound
+from fewbits_shared.grids import Settings
 from fewbits_shared.limits import MAX_SIZE
 from fewbits_shared.request import Order
 
@@ -19,9 +20,37 @@ if TYPE_CHECKING:
     from fewbits.experiment.options import BestOptions
 
 _FIRST = 24  # pulls of each arm
-_MIXTURE = 16  # the bound is tightest some way past this many pulls
 _SPREAD_GROUPS = 24  # of each arm, to each span of --min-seconds
 _LARGEST_GROUP = MAX_SIZE // 4
+
+
+class SigmaCoder:
+    """Orders whose step follows from a known sigma, and exact bounds on what comes back."""
+
+    def __init__(self, options: BestOptions, sigma: float) -> None:
+        self.codec_variance = options.codec_module().VARIANCE
+        self._sigma = sigma
+        self._step = options.step
+        self.settings = Settings(options.codec_number(), fixed=True)
+        if options.codec != "float":
+            origin = sum(options.range) / 2 if options.range else 0.0
+            self.settings = Settings(options.codec_number(), origin, sigma, fine=2)
+
+    def order(self, arm: int, size: int, mean: float) -> Order:
+        """For one group, coded around the arm's mean so far, which is NaN at first."""
+        settings = self.settings
+        if settings.fixed:
+            return Order(arm, 1, size, settings.base)
+        rung = settings.rung(self._step * self._sigma / math.sqrt(size))
+        centre = settings.origin if math.isnan(mean) else float(mean)
+        return Order(arm, 1, size, settings.fit(settings.origin, centre, 0.0, rung))
+
+    def variance_of_sum(self, size: int, step: float) -> float:
+        """Of one group's readings as decoded, in sigmas squared."""
+        return size + self.codec_variance * (size * step / self._sigma) ** 2
+
+    def bound(self, pulls: Floats, variance: Floats, risk: float) -> Floats:
+        return self._sigma * error_bound(pulls, variance, self.codec_variance, risk)
 
 
 class RaceWithSigma(Eliminator):
@@ -34,31 +63,19 @@ class RaceWithSigma(Eliminator):
     def __init__(self, arms: int, options: BestOptions, sigma: float) -> None:
         super().__init__(arms, options.sign, options.run_seed, options.tolerance)
         self._options = options
-        self._sigma = sigma
+        self._coder = SigmaCoder(options, sigma)
         self._risk = options.delta / max(arms - 1, 1)  # for each rival against the true best
-        self._codec_variance = options.codec_module().VARIANCE
         self._groups: Floats = np.empty((arms, 0))  # a row for each live arm
         self._sizes: Floats = np.empty(0)
         self._variance = 0.0  # of an arm's sum of readings, in sigmas squared
         self._widths = np.full(arms, np.nan)
         self._groups_at_look = 0
         self._stage: tuple[int, int] | None = None
-        self._settings = Settings(options.codec_number(), fixed=True)
-        if options.codec != "float":
-            origin = sum(options.range) / 2 if options.range else 0.0
-            self._settings = Settings(options.codec_number(), origin, sigma, fine=2)
-
-    def _bound(self, pulls: Floats, variance: Floats, risk: float) -> Floats:
-        """A normal-mixture bound on a mean's error in one direction, at all times at once."""
-        effective = variance / (1 + self._codec_variance)
-        ratio = 1 + effective / _MIXTURE
-        z2 = 2 * (1 + _MIXTURE / effective) * np.log(1 + np.sqrt(ratio) / (2 * risk))
-        return np.asarray(self._sigma * np.sqrt(z2 * variance) / pulls)
 
     def _margin(self, more: Floats) -> Floats:
         """On a difference of two means, after `more` pulls of each."""
-        variance = self._variance + more * (1 + self._codec_variance)
-        return math.sqrt(2) * self._bound(self._sizes.sum() + more, variance, self._risk)
+        variance = self._variance + more * (1 + self._coder.codec_variance)
+        return math.sqrt(2) * self._coder.bound(self._sizes.sum() + more, variance, self._risk)
 
     def _pulls_to_next_look(self) -> int:
         """Of each arm: enough to drop the worst arm or to settle the nearest, within limits."""
@@ -109,8 +126,8 @@ class RaceWithSigma(Eliminator):
             size = min(size, affordable, brief)
         if not 0 < size <= affordable:
             return None
-        orders = [Order(arm, 1, size, self._grid(arm, size)) for arm in self.live.tolist()]
-        return Round(self._settings, orders, closes=sent + 1 == count, pause=pause)
+        orders = [self._coder.order(arm, size, self.mean[arm]) for arm in self.live.tolist()]
+        return Round(self._coder.settings, orders, closes=sent + 1 == count, pause=pause)
 
     def _pauses(self, count: int, seconds: float) -> list[float]:
         """Jittered, so that no rhythm can hide between them. They add up to `seconds`."""
@@ -119,14 +136,6 @@ class RaceWithSigma(Eliminator):
         if not self._groups_at_look:
             pauses[0] = 0.0
         return [float(pause) for pause in pauses * (seconds / pauses.sum())]
-
-    def _grid(self, arm: int, size: int) -> Grid:
-        settings = self._settings
-        if settings.fixed:
-            return settings.base
-        rung = settings.rung(self._options.step * self._sigma / math.sqrt(size))
-        centre = float(self.mean[arm]) if len(self._sizes) else settings.origin
-        return settings.fit(settings.origin, centre, 0.0, rung)
 
     def keep(self, which: Flags) -> None:
         super().keep(which)
@@ -151,12 +160,12 @@ class RaceWithSigma(Eliminator):
         count = means.shape[1]
         self._groups = np.hstack([self._groups, means])
         self._sizes = np.append(self._sizes, [size] * count)
-        self._variance += count * (size + self._codec_variance * (size * step / self._sigma) ** 2)
+        self._variance += count * self._coder.variance_of_sum(size, step)
         pulls = self._sizes.sum()
         first = self._groups[:, 0]  # distances from it keep equal readings exactly equal
         self.mean[self.live] = first + (self._groups - first[:, None]) @ (self._sizes / pulls)
         risk = self._options.delta / 2
-        self._widths[self.live] = self._bound(pulls, np.array(self._variance), risk)
+        self._widths[self.live] = self._coder.bound(pulls, np.array(self._variance), risk)
 
     def widths(self) -> Floats:
         return self._widths

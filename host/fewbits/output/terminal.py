@@ -18,7 +18,17 @@ if TYPE_CHECKING:
     from rich.console import Console
     from rich.text import Text
 
-_STYLES = {"best": "bold green", "leads": "bold cyan", "out": "dim", "not judged": "yellow"}
+_STYLES = {
+    "chosen": "bold green",
+    "cheapest": "bold green",
+    "passes": "green",
+    "fails": "red",
+    "no cheaper": "dim",
+    "best": "bold green",
+    "leads": "bold cyan",
+    "out": "dim",
+    "not judged": "yellow",
+}
 _COLUMN_GAP = 2  # this and the next four are widths, in a terminal's cells
 _NARROWEST_BAR = 10
 _WIDEST_BAR = 60

@@ -153,8 +153,9 @@ def weigh(
     upper, lower = (_Side.of(table, arms, claims.level) for arms in (claims.upper, claims.lower))
     varied = upper.varied | lower.varied
     tied = ~varied & (upper.mean == lower.mean)
-    may_fall = np.where(upper.is_arm, np.maximum(upper.mean - span.low, 0), 0.0)
-    may_rise = np.where(lower.is_arm, np.maximum(span.high - lower.mean, 0), 0.0)
+    low, high = _bounds(span, claims, np.where(upper.is_arm, upper.mean, lower.mean), varied)
+    may_fall = np.where(upper.is_arm, np.maximum(upper.mean - low, 0), 0.0)
+    may_rise = np.where(lower.is_arm, np.maximum(high - lower.mean, 0), 0.0)
 
     # How far a reading that has not come yet may lie: as far as those that have, within reason.
     own_span = np.maximum(upper.highest, lower.highest) - np.minimum(upper.lowest, lower.lowest)
@@ -191,6 +192,19 @@ def weigh(
     error = np.sqrt(variance + unseen**2)
     return Evidence(
         claims, risk, pulls, lead - dropped, error, noise_margin, tied, paired_events, drop_event
+    )
+
+
+def _bounds(span: Span, claims: Claims, means: Floats, varied: Flags) -> tuple[Floats, Floats]:
+    """What no score of each claim's arms can pass.
+
+    Readings that are all 0 or all 1, set against a level between those, are taken as a rate.
+    """
+    one = math.copysign(1, claims.level)  # the score of a reading of 1
+    is_rate = (0 < abs(claims.level) < 1) & ~varied & np.isin(means, (0, one))
+    return (
+        np.where(is_rate & np.isinf(span.low), min(one, 0), span.low),
+        np.where(is_rate & np.isinf(span.high), max(one, 0), span.high),
     )
 
 

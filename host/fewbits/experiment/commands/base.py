@@ -18,6 +18,7 @@ from fewbits.experiment.options import Options
 from fewbits.experiment.state import RunState
 from fewbits.learners.rounds import Round
 from fewbits.results import Readings, Result, StopReason
+from fewbits.stats.arrays import Ints
 
 ItsOptions = TypeVar("ItsOptions", bound=Options)
 ItsResult = TypeVar("ItsResult", bound=Result)
@@ -70,6 +71,11 @@ class Command(ABC, Generic[ItsOptions, ItsResult]):
     @abstractmethod
     def result(self, reason: StopReason = StopReason.RUNNING, note: str = "") -> ItsResult:
         """The result so far. `note` goes before the other notes."""
+
+    @classmethod
+    def conditions(cls, options: ItsOptions, fleet: Fleet, chosen: Ints) -> Conditions:
+        """What the run must know of the boards before its first reading."""
+        return Conditions.of(fleet)
 
     @property
     def keeps_totals(self) -> bool:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, ClassVar
 
+from fewbits.boards import errands
 from fewbits.boards.fleet import Fleet
 from fewbits.emulation.simulation import Simulation
 from fewbits.errors import BoardError, LinkError, require
-from fewbits.experiment import notes
+from fewbits.experiment import asking, notes
 from fewbits.experiment.budgets import Stop
 from fewbits.experiment.commands.base import Command
 from fewbits.experiment.conditions import Conditions
@@ -19,8 +22,19 @@ from fewbits.experiment.state import RunState
 from fewbits.learners import elimination
 from fewbits.learners.rounds import Round
 from fewbits.results import LOST, Readings, StopReason, Verdict
+from fewbits.stats.arrays import Ints
 from fewbits_shared.codecs import NAMES, dither
 from fewbits_shared.limits import MAX_SIZE
+
+
+@contextmanager
+def _naming_the_answer(winner: str, step: str) -> Iterator[None]:
+    """If a step after the verdict fails, its error still tells what the run found."""
+    try:
+        yield
+    except (LinkError, BoardError) as error:
+        kind = LinkError if isinstance(error, LinkError) else BoardError
+        raise kind(f"The best arm is {winner}, but it is not {step}: {error}") from None
 
 
 class Best(Command[BestOptions, Verdict]):
@@ -35,12 +49,23 @@ class Best(Command[BestOptions, Verdict]):
         self.options = options
         self._learner = make_judge(len(names), options, conditions)
         self.state = RunState(names, unit, self._learner)
+        self.state.costs = options.costs or conditions.costs
         self._referee = Referee(self._learner, self.state.counts, options)
 
     @classmethod
     def complete(cls, options: BestOptions, fleet: Fleet, names: Sequence[str]) -> None:
+        asking.check_size(options, len(names))
+        if options.costs is not None:
+            options.costs = asking.listed_costs(options.costs, names)
         if options.max_seconds is None and not fleet.emulated:
             options.max_seconds = max(cls.real_board_seconds, 20 * (options.min_seconds or 0))
+
+    @classmethod
+    def conditions(cls, options: BestOptions, fleet: Fleet, chosen: Ints) -> Conditions:
+        conditions = super().conditions(options, fleet, chosen)
+        if options.cheapest and options.costs is None:
+            return replace(conditions, costs=errands.costs(fleet.roster, chosen))
+        return conditions
 
     @classmethod
     def stand_ins(
@@ -65,6 +90,10 @@ class Best(Command[BestOptions, Verdict]):
         )
         if self.options.apply:
             fleet.check_can_hold(fleet.roster.members)
+        require(
+            not (self.options.save and fleet.emulated),
+            "--save stores the winner on a board, and the emulator keeps nothing. Leave it out.",
+        )
         super().check(fleet)
 
     def pull_limit(self) -> tuple[int | None, StopReason]:
@@ -94,27 +123,41 @@ class Best(Command[BestOptions, Verdict]):
         self._referee.review_round()
 
     def leave(self, fleet: Fleet, stop: Stop) -> str:
-        if not self.options.apply:
+        options, chosen = self.options, self._referee.chosen()
+        steps = [step for step, on in (("saved", options.save), ("applied", options.apply)) if on]
+        if not steps:
             return super().leave(fleet, stop)
-        leader = self._referee.leader()
-        if leader is None or not self._referee.decided():
-            return f"{super().leave(fleet, stop)} Nothing was applied.".strip()
-        winner = self.state.names[leader]
-        try:
-            fleet.hold(winner)
-        except (LinkError, BoardError) as error:
-            raise type(error)(f"The best arm is {winner}, but it is not applied: {error}") from None
-        return f"{winner} is selected, and stays so until a reset or the next run."
+        if not (chosen and self._referee.decided()):
+            return f"{super().leave(fleet, stop)} Nothing was {' or '.join(steps)}.".strip()
+        winner, said = self.state.names[chosen[0]], []
+        if options.save:
+            with _naming_the_answer(winner, "saved"):
+                errands.save(fleet, winner)
+            said.append(f"{winner} is saved, for an application to read with `start.saved()`.")
+        if options.apply:
+            with _naming_the_answer(winner, "applied"):
+                fleet.hold(winner)
+            said.append(f"{winner} is selected, and stays so until a reset or the next run.")
+        else:
+            said.append(super().leave(fleet, stop))
+        return " ".join(said).strip()
 
     def result(self, reason: StopReason = StopReason.RUNNING, note: str = "") -> Verdict:
         referee, options = self._referee, self.options
-        contenders = referee.contenders()
+        contenders, chosen, names = referee.contenders(), referee.chosen(), self.state.names
         return Verdict(
-            **self.state.summary(referee.leader(), set(contenders)),
+            **self.state.summary(chosen[0] if chosen else None, set(contenders)),
             status="decided" if referee.decided() else "undecided",
             reason=referee.reason(reason),
             within=self._learner.within() if referee.sound() else None,
             contenders=[self.state.names[arm] for arm in contenders],
+            chosen=[names[arm] for arm in chosen],
+            checking=[names[arm] for arm in self._learner.open_arms()],
+            arm_count=len(names),
+            top=options.top,
+            at_least=options.at_least,
+            at_most=options.at_most,
+            cheapest=options.cheapest,
             confidence=options.confidence,
             tolerance=options.tolerance,
             minimize=bool(options.minimize),

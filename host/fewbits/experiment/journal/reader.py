@@ -105,6 +105,7 @@ class JournalReader:
         header = self.header
         options = header.kind.options_type.from_journal(header.options, **changes)
         command = header.kind(options, header.names, header.unit, header.conditions)
+        command.state.board_ids = [each.id for each in header.boards]
         command.state.journal = str(self.path)
         command.state.source_notes = header.notes
         command.state.bounds = header.bounds

@@ -6,17 +6,21 @@ from typing import Any
 
 from fewbits.output.kinds.base import ResultWording, margin
 from fewbits.output.kinds.outcome import OutcomeWording
+from fewbits.output.kinds.selection import CheapestWording, LimitWording, TopWording
 from fewbits.output.kinds.verdict import VerdictWording
-from fewbits.results import Outcome, Result, Verdict
+from fewbits.results import Result
 
 __all__ = ["ResultWording", "margin", "wording_of"]
 
-_WORDINGS: dict[type[Result], type[ResultWording[Any]]] = {
-    Verdict: VerdictWording,
-    Outcome: OutcomeWording,
+_WORDINGS: dict[str, type[ResultWording[Any]]] = {
+    "best": VerdictWording,
+    "top": TopWording,
+    "limit": LimitWording,
+    "cheapest": CheapestWording,
+    "outcome": OutcomeWording,
 }
 
 
 def wording_of(result: Result) -> ResultWording[Any]:
     """The one place in `output` that asks what kind of result it has."""
-    return _WORDINGS[type(result)](result)
+    return _WORDINGS[result.kind](result)

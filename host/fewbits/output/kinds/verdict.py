@@ -42,13 +42,18 @@ class VerdictWording(ResultWording[Verdict]):
     def _decided(self, name: str, mean: str) -> str:
         verdict = self.result
         if verdict.within:
-            slack = min(_just_above(verdict.within), verdict.tolerance)
-            distance = self._with_unit(as_typed(slack))
-            claim = f"is within {distance} of the {self.extreme} mean, at {mean}"
+            claim = f"is within {self._slack()} of the {self.extreme} mean, at {mean}"
         else:
             claim = f"has the {self.extreme} mean, {mean}"
-        confidence = f"{100 * verdict.confidence:.10g}% confidence"
-        return f"{name} {claim} ({confidence}, {self._measured_over()})."
+        return f"{name} {claim} ({self._confidence()}, {self._measured_over()})."
+
+    def _slack(self) -> str:
+        """By how much a decided answer may be wrong."""
+        verdict = self.result
+        return self._with_unit(as_typed(min(_just_above(verdict.within or 0), verdict.tolerance)))
+
+    def _confidence(self) -> str:
+        return f"{100 * self.result.confidence:.10g}% confidence"
 
     def _undecided(self, name: str, mean: str) -> str:
         opening = f"Undecided, because {self.ending}" if self.ending else "Undecided"
@@ -59,16 +64,16 @@ class VerdictWording(ResultWording[Verdict]):
         if len(verdict.contenders) <= 1:
             return []
         still_in = [arm.name for arm in self.ranked if arm.state == "in"]
-        sentences = [f"Still in: {listed(still_in)}."]
-        if verdict.within is not None:
-            sentences.append(
-                f"--tolerance {as_typed(_just_above(verdict.within))} would settle it."
-            )
-        elif not self._some_arm_not_judged():
-            sentences.append(
-                "The readings are too few, or drift too much, to say what --tolerance would do."
-            )
-        return sentences
+        return [f"Still in: {listed(still_in)}.", *self._advice()]
+
+    def _advice(self) -> list[str]:
+        """What would settle an undecided run."""
+        within = self.result.within
+        if within is not None:
+            return [f"--tolerance {as_typed(_just_above(within))} would settle it."]
+        if self._some_arm_not_judged():
+            return []
+        return ["The readings are too few, or drift too much, to say what --tolerance would do."]
 
 
 def _just_above(value: float) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -103,7 +103,9 @@ def read(reader: JournalReader, codec: Any) -> History:
             "link": Traffic(**end["link"]),
             "journal": str(reader.path),
         }
-        history.result = type(history.result)(**{**end, **parts})
+        if isinstance(history.result, Verdict) and "chosen" not in end:  # format 1
+            parts["chosen"] = [] if end["best"] is None else [end["best"]]
+        history.result = replace(history.result, **{**end, **parts})
     for arm in history.result.arms:
         if arm.state == "in":  # again, as the arm that beat it was then not judged
             history.exits.pop(arm.name, None)

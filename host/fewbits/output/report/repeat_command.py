@@ -28,8 +28,8 @@ def command(header: Header) -> str:
         del options["codec"]  # the default, but for a policy of the user's own
     if "codec" in options:
         options["codec"] = _FOLDER.sub("", options["codec"])
-    if "features" in options:
-        options["features"] = "FEATURES.csv"
+    for name in options.keys() & {"features", "costs"}:  # the journal has the numbers, not the file
+        options[name] = f"{name.upper()}.csv"
     source = header.source
     if source is None or OWN_OBJECT in options.values() or None in options.values():
         keywords = [f"{k}={f'my_{k}' if v == OWN_OBJECT else repr(v)}" for k, v in options.items()]

@@ -1,0 +1,209 @@
+"""The best few arms, those that meet a limit, and the cheapest that does."""
+
+import json
+import random
+import shlex
+import subprocess
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import fewbits
+from fewbits.cli import main
+from fewbits.questions.top import TopArms
+from fewbits.stats.standings import Standings
+from support import Gaussian, UnixBoard, micropython
+
+MEANS = [1, 7, 3, 9, 5, 11]
+COSTS = {f"arm{i}": cost for i, cost in enumerate([1, 5, 2, 4, 3, 6])}
+RADIO = """
+import random
+arms = ["sf7", "sf8", "sf9", "sf10"]
+limits = (0, 1)
+def cost(arm):
+    return 2 ** arm
+def select(arm):
+    with open("selected", "w") as file:
+        file.write(arms[arm])
+def read(arm):
+    return int(random.random() < (0.2, 0.6, 0.99, 1)[arm])
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("radio.py").write_text(RADIO)
+
+
+@pytest.fixture
+def cli(capsys):
+    def call(line):
+        code, out = main(shlex.split(line)), capsys.readouterr().out
+        return code, json.loads(out) if "--json" in line else out
+
+    return call
+
+
+def ask(means=MEANS, seed=1, **options):
+    board = fewbits.emulate(Gaussian(means, seed=seed), paced=False)
+    return fewbits.best_arm(board, seed=seed, **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "chosen", "code"),
+    [
+        ({}, [5], 0),
+        ({"top": 3}, [5, 3, 1], 0),
+        ({"top": 6}, [5, 3, 1, 4, 2, 0], 0),
+        ({"top": 2, "minimize": True}, [0, 2], 0),
+        ({"at_least": 6}, [5, 3, 1], 4),
+        ({"at_least": 6, "minimize": True}, [1, 3, 5], 4),
+        ({"at_least": 0}, [5, 3, 1, 4, 2, 0], 0),
+        ({"at_least": 20}, [], 4),
+        ({"at_most": 4}, [0, 2], 4),
+        ({"at_most": 4, "minimize": False}, [2, 0], 4),
+        ({"at_least": 6, "cheapest": True, "costs": COSTS}, [3], 0),
+        ({"at_most": 8, "cheapest": True, "costs": COSTS}, [0], 0),
+        ({"at_least": 20, "cheapest": True, "costs": COSTS}, [], 4),
+    ],
+)
+@pytest.mark.parametrize("given", [{}, {"sigma": 1}], ids=["no sigma", "sigma"])
+def test_each_question_has_its_answer_and_its_exit_code(options, given, chosen, code):
+    verdict = ask(**options, **given, journal="run.jsonl")
+    names = [f"arm{i}" for i in chosen]
+    assert (verdict.status, verdict.chosen, verdict.exit_code) == ("decided", names, code)
+    assert verdict.best == (names[0] if names else None)
+    assert fewbits.report("run.jsonl").to_dict() == verdict.to_dict()
+
+
+@pytest.mark.parametrize(
+    ("options", "right"),
+    [
+        ({"top": 2}, {"arm0", "arm1"}),
+        ({"at_least": 0.25, "tolerance": 0.24}, {"arm0", "arm1"}),
+        ({"at_least": 0.25, "tolerance": 0.24, "sigma": 1}, {"arm0", "arm1"}),
+        ({"at_least": 0.25, "tolerance": 0.24, "cheapest": True, "costs": COSTS}, {"arm0"}),
+    ],
+)
+def test_wrong_answers_at_the_tolerance_are_rarer_than_delta(options, right):
+    options = {"means": [0.5, 0.5, 0, 0], "tolerance": 0.49, **options}
+    verdicts = [ask(seed=seed, **options) for seed in range(40)]
+    assert all(verdict.status == "decided" for verdict in verdicts)
+    assert sum(set(verdict.chosen) != right for verdict in verdicts) <= 0.05 * 40
+
+
+def test_dearer_arms_are_left_unread():
+    means = [0, 1.3, 1.01, 0.99]
+    costs = {f"arm{i}": i for i in range(4)}
+    verdict = ask(means, at_least=1, cheapest=True, costs=costs, seed=3)
+    assert (verdict.best, [arm.cost for arm in verdict.arms]) == ("arm1", [0, 1, 2, 3])
+    assert max(arm.pulls for arm in verdict.arms[2:]) < verdict.arms[1].pulls
+
+
+@pytest.mark.parametrize(
+    ("reading", "declared"),
+    [(1, {}), (0, {}), (1, {"limits": (0, 1)}), (None, {"missing": 0})],
+)
+def test_a_rate_is_settled_when_every_packet_arrives_or_none_does(reading, declared):
+    sensor = SimpleNamespace(arms=list("abcdefgh"), read=lambda arm: reading, **declared)
+    board = fewbits.emulate(sensor, paced=False)
+    verdict = fewbits.best_arm(board, at_least=0.9, tolerance=0.05, seed=1)
+    assert (verdict.status, verdict.exit_code) == ("decided", 0 if reading else 4)
+    assert max(arm.pulls for arm in verdict.arms) <= 150
+
+
+def test_top_keeps_its_claims_few_among_many_arms():
+    scores = np.arange(4096.0)
+    chosen, claims = TopArms(2048).answer(Standings(np.arange(4096), scores, scores))
+    assert sorted(chosen) == list(range(2048, 4096))
+    assert len(claims.upper) < 10 * 4096
+    assert len(claims.arms(np.ones(len(claims.upper), bool))) == 4096
+
+
+def test_a_question_cut_short_resumes_with_its_costs(cli):
+    question = "--at-least 0.9 --tolerance 0.05 --cheapest --seed 1"
+    code, out = cli(f"best --sensor radio.py {question} --max-pulls 40 --journal j")
+    assert code == 3 and out.startswith("Undecided, because --max-pulls was reached")
+    code, out = cli("resume j --max-pulls 1e5 --apply --report page.html")
+    assert code == 0 and out.startswith("sf9 is the cheapest arm with a mean of at least 0.9")
+    assert "costs 4" in out and Path("selected").read_text() == "sf9"
+    assert "--at-least 0.9" in Path("page.html").read_text(encoding="utf-8")
+
+
+def test_costs_from_a_file_take_the_place_of_the_sensors(cli):
+    Path("costs.csv").write_text("arm,mJ\nsf10,1\nsf9,2\nsf8,0.5\nsf7,0.1\n")
+    line = "best --sensor radio.py --at-least 0.9 --tolerance 0.05 --cheapest --costs costs.csv"
+    assert cli(f"{line} --seed 1 --json")[1]["chosen"] == ["sf10"]
+
+
+def test_nothing_is_applied_when_no_arm_meets_the_limit(cli):
+    code, out = cli("best --sensor radio.py --arms sf7 sf8 --at-least 0.9 --cheapest --apply")
+    assert code == 4 and out.startswith("No arm has a mean of at least 0.9")
+    assert "Nothing was applied" in out
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--top 0", "--top"),
+        ("--top 17", "more arms than the 16"),
+        ("--top 2 --at-least 1", "one question"),
+        ("--at-least 1 --at-most 2", "one question"),
+        ("--at-least nan", "--at-least"),
+        ("--cheapest", "--at-least"),
+        ("--at-least 1 --cheapest", "--costs"),
+        ("--at-least 1 --costs costs.csv", "--cheapest"),
+        ("--top 2 --apply", "one arm"),
+        ("--at-least 1 --save", "one arm"),
+        ("--top 2 --method icq --sigma 1", "only the best"),
+        ("--save", "emulator"),
+    ],
+)
+def test_a_question_that_cannot_be_asked_is_refused(cli, flags, cause):
+    code, found = cli(f"best --demo {flags} --json")
+    assert code == 2 and cause in found["error"]
+
+
+@pytest.mark.parametrize("cost", [None, float("nan"), "cheap"])
+def test_a_cost_that_is_no_number_is_named(cost):
+    sensor = SimpleNamespace(arms=["a"], read=lambda arm: random.random(), cost=lambda arm: cost)
+    with pytest.raises(fewbits.BoardError, match="cost returned"):
+        fewbits.best_arm(fewbits.emulate(sensor), at_least=0, cheapest=True)
+
+
+def test_too_many_settings_are_refused_before_any_reading():
+    sensor = SimpleNamespace(arms={"x": range(4097)}, read=pytest.fail)
+    with pytest.raises(fewbits.UsageError, match="at most 4,096"):
+        fewbits.best_arm(fewbits.emulate(sensor), top=2)
+
+
+AXES = """
+import random
+arms = {"sf": range(7, 10), "dbm": [2, 8.5]}
+def cost(sf, dbm):
+    return sf * dbm
+def read(sf, dbm):
+    return 4 * sf + 2 * dbm + random.random()
+"""
+
+
+@pytest.mark.parametrize(
+    ("sensor", "limit", "saved"), [(RADIO, 0.8, "sf9"), (AXES, 43, {"dbm": 8.5, "sf": 7})]
+)
+def test_an_application_reads_the_saved_arm_after_a_reset(tmp_path, sensor, limit, saved):
+    def application():
+        command, environment = micropython()
+        program = (
+            "from fewbits_firmware import start; import json; print(json.dumps(start.saved()))"
+        )
+        arguments = [*command, "-c", program]
+        return json.loads(subprocess.check_output(arguments, cwd=unix.folder, env=environment))
+
+    with UnixBoard(tmp_path / "board", sensor) as unix, fewbits.connect(unix.port) as board:
+        assert application() is None
+        verdict = fewbits.best_arm(board, at_least=limit, cheapest=True, save=True, min_seconds=0)
+    assert (verdict.board, application()) == ([7], saved)
+    assert "is saved" in " ".join(verdict.notes)
