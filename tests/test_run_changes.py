@@ -83,6 +83,15 @@ def test_under_drift_the_means_are_those_of_the_end():
     assert max(outcome.arms, key=lambda arm: arm.mean).name == "arm2"
 
 
+def test_a_linear_model_is_fitted_without_the_drift():
+    keywords = {"pulls": 6000, "policy": "linucb", "features": GAPS[:, None]}
+    assert run(Changing(DRIFTS["a late climb"]), **keywords).arms[2].pulls > 5000
+
+
+def test_a_lone_arm_that_drifts_needs_no_more_rounds():
+    assert run(Changing(lambda t: [t / 100]), pulls=6000).rounds < 60
+
+
 def test_a_wild_reading_under_drift_spoils_no_arm():
     class Glitch(Changing):
         spent = False

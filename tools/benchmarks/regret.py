@@ -150,7 +150,7 @@ def changing(options: Namespace) -> Iterator[Row]:
     seeds, pulls, period = (1, 60_000, 20_000) if options.quick else (20, 200_000, 20_000)
     steady = _each(options, _planned, seeds, pulls, period, steady=True).mean(axis=0)
     path = f"The best arm changes every {period:,} of {pulls:,} pulls"
-    for half_life in (None,) if options.quick else (None, 300, 1_000, 3_000, 10_000):
+    for half_life in (None,) if options.quick else (None, 1_000, 3_000, 10_000):
         runs = _each(options, _planned, seeds, pulls, period, half_life=half_life).mean(axis=0)
         yield Row(
             f"{path}: regret " + (f"with `--half-life {half_life}`" if half_life else "by default"),

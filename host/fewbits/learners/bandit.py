@@ -141,22 +141,26 @@ class Bandit(Learner):
     def _plan_under_drift(
         self, side_by_side: SideBySide, arms: Ints, unready: Ints, budget: Budget, rng: Generator
     ) -> list[Order]:
+        pulls = self._round_size(budget)
+        if len(arms) == 1:
+            return [self._order(arms.item(0), pulls, rng)]
         if len(unready):
-            orders = self._beside_leader(rng.permutation(unready), FEWEST_PULLS, budget, rng)
+            newcomers = arms if unready.tolist() == [self.leader()] else rng.permutation(unready)
+            orders = self._beside_leader(newcomers, FEWEST_PULLS, budget, rng)
             return orders or [self._first_order(unready.item(0), rng)]
         if challenge := self._challenge(arms, budget, rng):
             return challenge
-        counts, owed = self._policy.plan(arms, self._round_size(budget), rng), self._owed(arms)
-        if owed.any():
+        if (owed := self._owed(arms)).any():
             each = int(np.median(owed[owed > 0]))
             if orders := self._beside_leader(arms[owed > 0], each, budget, rng):
                 return orders
-        split = side_by_side.split(counts, rng)
-        if np.count_nonzero(split) > 1 and (
-            orders := self._equal_orders(arms[split > 0], split.max(), budget, rng)
-        ):
-            return orders
-        return [self._order(arms.item(counts.argmax()), counts.max().item(), rng)]
+        plan = self._policy.plan(arms, pulls, rng)
+        counts = side_by_side.split(plan, rng)
+        chosen = arms[counts > 0]
+        # An arm that has never been read can be placed only beside one that has.
+        compare = self._equal_orders if self._stats.pulls[chosen].any() else self._beside_leader
+        orders = compare(chosen, counts.max(), budget, rng)
+        return orders or [self._order(arms.item(plan.argmax()), plan.max().item(), rng)]
 
     def _challenge(self, arms: Ints, budget: Budget, rng: Generator) -> list[Order]:
         """A short round of the leader and its challengers, if it has any."""

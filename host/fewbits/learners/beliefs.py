@@ -56,8 +56,7 @@ class Beliefs:
             options.steady or as_published or features_vary
         )
         self.rechecks = Rechecks(self.stats, options.sign)
-        can_pair = self.watchful and not (options.lockstep or options.linear)
-        self.drift = DriftDetector() if can_pair else None
+        self.drift = DriftDetector() if self.watchful and not options.lockstep else None
         self.side_by_side: SideBySide | None = None
         self.mean: Floats = np.full(len(names), np.nan)
         self._detectors = [ChangeDetector() for _ in names]
@@ -124,10 +123,10 @@ class Beliefs:
         moved, eager = [], self.watchful and not self._options.lockstep
         for groups in round:
             arm, detector = groups.arm, self._detectors[groups.arm]
-            detector.add(groups.size, groups.means, self.stats.variance.item(arm))
+            detector.add(groups.size, groups.means, self.stats.variance.item(arm), eager)
             if not self.side_by_side:
                 self.mean[arm] = self.stats.mean[arm] if self._options.half_life else detector.mean
-            if detector.moved() if eager else detector.has_moved:
+            if detector.has_moved:
                 moved.append(arm)
         return moved
 

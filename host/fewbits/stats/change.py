@@ -26,7 +26,7 @@ class ChangeDetector:
     def __init__(self) -> None:
         self.pulls = 0
         self.mean = math.nan
-        self.has_moved = False  # as of the last full block; `moved` also looks at the newest
+        self.has_moved = False  # as of the last look; `moved` looks now
         self._sizes: list[int] = []
         self._means: list[float] = []
         self._last = (0, 0.0)  # the newest group's size and mean
@@ -34,8 +34,12 @@ class ChangeDetector:
         self._jumps = 0
         self._jump_squares = 0.0  # between neighbouring groups, on the scale of single readings
 
-    def add(self, size: int, means: list[float], variance: float) -> None:
-        """`variance` is what was believed of a reading before these groups came."""
+    def add(self, size: int, means: list[float], variance: float, eager: bool = False) -> None:
+        """Take some groups of readings.
+
+        variance: what was believed of a reading before they came.
+        eager: look for a move once they are in, and not each time that a block fills.
+        """
         if self.pulls < _FEWEST_PULLS:
             self._early_variance = variance
         sizes, blocks = self._sizes, self._means
@@ -55,7 +59,10 @@ class ChangeDetector:
                 self._merge(len(sizes) - 2)
             elif len(sizes) > _BLOCKS:
                 self._merge(min(range(_BLOCKS - 1), key=lambda i: sizes[i] + sizes[i + 1]))
-                self.has_moved = self.moved()
+                if not eager:
+                    self.has_moved = self.moved()
+        if eager:
+            self.has_moved = self.moved()
 
     def _merge(self, i: int) -> None:
         size, mean = self._sizes.pop(i + 1), self._means.pop(i + 1)
