@@ -125,6 +125,11 @@ def test_a_new_best_arm_is_found_by_default(change):
     assert outcome.moved and "--half-life" not in " ".join(outcome.notes)
 
 
+@pytest.mark.parametrize("pulls", [6500, 7000, 7500, 8000])
+def test_a_leader_that_has_just_collapsed_is_not_named(pulls):
+    assert run(Changing(lambda t: [0, 2 - 12 * (t > 5000)]), pulls=pulls).best == "arm0"
+
+
 def test_a_change_is_followed_in_lockstep():
     sensor = Changing(lambda t: [0, 8] if t < 500 else [0, -2])
     assert run(sensor, pulls=900, lockstep=True).best == "arm0"

@@ -36,7 +36,7 @@ class Beliefs:
     from readings that were taken side by side.
 
     watchful: whether it does so, and gives arms second looks; else the policy alone decides.
-    moved: the arms that have been seen to move.
+    mean: what a result shows; an arm that was forgotten keeps its last until it is read again.
     """
 
     def __init__(self, names: list[str], options: RunOptions, coder: Coder) -> None:
@@ -51,7 +51,8 @@ class Beliefs:
             else ExternalPolicy(context, options.policy, names)
         )
         as_published = options.lockstep and options.sigma
-        features_vary = options.offer and options.linear  # so each arm's rewards are meant to
+        # Where features change at each step, an arm's rewards are meant to change with them.
+        features_vary = options.offer and options.linear
         self.watchful = self.policy.reconsiders and not (
             options.steady or as_published or features_vary
         )
@@ -70,7 +71,10 @@ class Beliefs:
         return self.side_by_side.level if self.side_by_side else 0.0
 
     def learn(self, round: list[Groups], leader: int | None) -> bool:
-        """Take a round's groups. Return whether an arm's readings were forgotten."""
+        """Take a round's groups. Return whether an arm's readings were forgotten.
+
+        leader: the arm that led before the round, if rivals are to be held against it.
+        """
         if half_life := self._options.half_life:
             factor = 0.5 ** (sum([groups.good for groups in round]) / half_life)
             self.stats.fade(factor)
@@ -97,9 +101,7 @@ class Beliefs:
             self.rechecks.note_read(groups.arm, groups.size * len(groups.means))
         if self.drift and not self.side_by_side:
             self.drift.add({groups.arm: (groups.size, groups.means) for groups in round}, leader)
-        return (
-            None if leader is None or self._options.lockstep else self.rechecks.judge(round, leader)
-        )
+        return None if leader is None else self.rechecks.judge(round, leader)
 
     def _add(self, groups: Groups, means: list[float], freedom: float = 1.0) -> None:
         coding = self._coder.added_variance(groups.step)
@@ -150,6 +152,10 @@ class Beliefs:
             return False  # a pool's early readings also jump while its offsets are being learnt
         if not moved and winner is None:  # the arms of this round were seen to move together
             self._moved.update([groups.arm for groups in round])
+        if not self.side_by_side:  # in case the run ends here, show where the moves led
+            for groups in round:
+                if groups.arm in moved or groups.arm == winner:
+                    self.mean[groups.arm] = groups.means[-1]
         self._restart()
         return True
 
