@@ -119,7 +119,9 @@ def test_the_command_line_gives_one_table_one_csv_and_one_page(tmp_path, monkeyp
     with PtyBoard(peaked(1)) as left, PtyBoard(peaked(2)) as right:
         ports = ["-p", f"left={left.port}", "-p", f"x={right.port}", "-p", "gone=./no-port"]
         files = ["--csv", "a.csv", "--report", "a.html", "--journal", "a.jsonl"]
-        assert main(["best", "--each", "--sigma", "1", "--confidence", "0.999", *ports, *files]) == 1
+        assert (
+            main(["best", "--each", "--sigma", "1", "--confidence", "0.999", *ports, *files]) == 1
+        )
     lines = capsys.readouterr().out.splitlines()
     assert lines[0] == "3 boards: 2 decided, 1 failed (gone)."
     assert [line.split()[:2] for line in lines[3:6]] == [

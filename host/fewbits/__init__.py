@@ -17,7 +17,7 @@ _EXPORTS = {
     "flashing.flasher": ["Flashed", "flash"],
     "emulation.replay": ["Replay"],
     "output.report": ["report"],
-    "results": ["Arm", "Outcome", "Readings", "Sample", "Verdict"],
+    "results": ["Answers", "Arm", "Failure", "Outcome", "Readings", "Sample", "Verdict"],
     "experiment.sampling": ["sample"],
     "boards.connecting": ["connect", "emulate"],
 }
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from fewbits.flashing.diagnosis import Diagnosis, doctor
     from fewbits.flashing.flasher import Flashed, flash
     from fewbits.output.report import report
-    from fewbits.results import Arm, Outcome, Readings, Sample, Verdict
+    from fewbits.results import Answers, Arm, Failure, Outcome, Readings, Sample, Verdict
 else:  # on first use, so that the command line starts at once
 
     def __getattr__(name: str) -> object:
@@ -47,11 +47,13 @@ else:  # on first use, so that the command line starts at once
 
 
 __all__ = [
+    "Answers",
     "Arm",
     "Board",
     "BoardError",
     "Comparison",
     "Diagnosis",
+    "Failure",
     "FewbitsError",
     "Flashed",
     "LinkError",

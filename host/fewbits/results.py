@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field
 from enum import Enum
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
-from fewbits.errors import ExitCode
+from fewbits.errors import ExitCode, FewbitsError, UsageError
 from fewbits_shared.reply import GIVEN_UP as GIVEN_UP
 from fewbits_shared.reply import RUN_OUT as RUN_OUT
 from fewbits_shared.reply import WORKING as WORKING
+
+SomeResult = TypeVar("SomeResult", bound="Result")
 
 
 class StopReason(str, Enum):
@@ -106,6 +108,7 @@ class Readings:
     lost: why a board was given up in this round.
     seconds, traffic: since the run began.
     regret: of this round, where the true means are known.
+    board: its board's name, as `on_round` gets it in a run with `each`.
     pace: the seconds that a reading takes, as far as is known by now; 0 in the emulator.
     shares: in a pool, which board sent what.
     """
@@ -119,6 +122,7 @@ class Readings:
     seconds: float = 0.0
     traffic: Traffic = field(default_factory=Traffic)
     regret: float | None = None
+    board: str | None = None
     pace: float = 0.0
     shares: list[Share] = field(default_factory=list)
 
@@ -177,6 +181,13 @@ class Result:
         if not link["airtime"]:
             del link["airtime"]
         return {**asdict(self), "reason": str(self.reason), "link": link}
+
+    @classmethod
+    def from_dict(cls: type[SomeResult], stored: dict[str, Any]) -> SomeResult:
+        """The reverse of `to_dict`."""
+        import msgspec
+
+        return msgspec.convert({**stored, "link": Traffic(**stored["link"])}, cls)
 
     @property
     def kind(self) -> str:
@@ -250,6 +261,93 @@ class Outcome(Result):
         cut_short = self.reason in (StopReason.BOARD_LOST, StopReason.ARMS_NOT_JUDGED)
         in_vain = self.reason == StopReason.NOTHING_RECEIVED
         return ExitCode.FAILED if cut_short or in_vain else ExitCode.OK
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a board has no result in a run with `each`, and the exit code that it would give."""
+
+    error: str
+    exit_code: ExitCode = ExitCode.FAILED
+
+    @classmethod
+    def of(cls, error: FewbitsError) -> Failure:
+        return cls(str(error), ExitCode.USAGE if isinstance(error, UsageError) else ExitCode.FAILED)
+
+    @property
+    def reason(self) -> StopReason | None:
+        """The stop that it is like. A mistake in the options is like none."""
+        if self.exit_code == ExitCode.INTERRUPTED:
+            return StopReason.INTERRUPTED
+        return StopReason.BOARD_LOST if self.exit_code == ExitCode.FAILED else None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"error": self.error}
+
+
+_MOST_PRESSING = (
+    StopReason.JOURNAL_FAILED,
+    StopReason.INTERRUPTED,
+    StopReason.MAX_PULLS,
+    StopReason.MAX_SECONDS,
+    StopReason.MAX_BYTES,
+    StopReason.BOARD_LOST,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answers:
+    """The result of a run with `each`: every board's own result, or its failure, by name.
+
+    waiting: in a progress report, the boards that have not answered yet.
+    """
+
+    boards: dict[str, Result | Failure]
+    waiting: list[str] = field(default_factory=list)
+    journal: str | None = None
+
+    @property
+    def results(self) -> dict[str, Result]:
+        """Of the boards that have one, even if it was cut short."""
+        return {name: each for name, each in self.boards.items() if isinstance(each, Result)}
+
+    @property
+    def errors(self) -> dict[str, str]:
+        """Of the boards that failed, were lost midway, or have a sensor with no working arm."""
+        errors = {}
+        for name, each in self.boards.items():
+            if isinstance(each, Failure):
+                errors[name] = each.error
+            elif each.reason == StopReason.BOARD_LOST or (
+                each.reason == StopReason.ARMS_NOT_JUDGED and each.best is None
+            ):
+                errors[name] = each.notes[0] if each.notes else str(each.reason)
+        return errors
+
+    @property
+    def seconds(self) -> float:
+        """Of the slowest board."""
+        return max((result.seconds for result in self.results.values()), default=0.0)
+
+    @property
+    def reason(self) -> StopReason | None:
+        """The most pressing of the boards' reasons to stop that `resume` can overcome, if any."""
+        reasons = {each.reason for each in self.boards.values()}
+        return next((reason for reason in _MOST_PRESSING if reason in reasons), None)
+
+    @property
+    def exit_code(self) -> ExitCode:
+        """130 if any board would give it, or else the lowest code above 0 that any would."""
+        codes = {each.exit_code for each in self.boards.values()} - {ExitCode.OK}
+        return (
+            ExitCode.INTERRUPTED if ExitCode.INTERRUPTED in codes else min(codes or {ExitCode.OK})
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        boards = {name: each.to_dict() for name, each in self.boards.items()}
+        for name, error in self.errors.items():
+            boards[name]["error"] = error
+        return {"boards": boards, "seconds": self.seconds, "journal": self.journal}
 
 
 @dataclass(frozen=True)

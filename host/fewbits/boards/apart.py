@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -86,17 +86,22 @@ class BoardsApart(Board):
             list(threads.map(Connection.close, self.connections.values()))
 
 
-def kept_apart(board: Board) -> BoardsApart:
-    """The boards behind a handle that a user passed in, however they were opened."""
+@contextmanager
+def kept_apart(board: Board) -> Iterator[BoardsApart]:
+    """The boards behind a handle that a user passed in, however they were opened, for one run."""
     if isinstance(board, BoardsApart) and not board._closed:
-        return board
+        yield board
+        return
     fleet = fleet_of(board)
     refuse_pool(fleet.roster.pooled)
     connections = {
         member.name or LONE_NAME: Connection.to(member, fleet.has_run)
         for member in fleet.roster.members
     }
-    return BoardsApart(connections, fleet.source)
+    try:
+        yield BoardsApart(connections, fleet.source)
+    finally:
+        fleet.end()
 
 
 def refuse_pool(pool: bool) -> None:

@@ -6,11 +6,13 @@ import math
 import os
 import random
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from fewbits.boards.apart import BoardsApart, Connection, refuse_pool
 from fewbits.boards.board import Board
 from fewbits.boards.fleet import Fleet
 from fewbits.boards.roster import MAX_BOARDS, Member, Roster
@@ -42,6 +44,7 @@ def connect(
     baud: int = ports.BAUD,
     ca: str | os.PathLike[str] | None = None,
     pool: bool = False,
+    each: bool = False,
     patience: float = PATIENCE,
     lora: Lora = None,
     airtime_limit: float | None = None,
@@ -53,6 +56,8 @@ def connect(
         name, or an MQTT URL that ends in +. By default, the sole attached board.
     ca: the file of the authority that signed an mqtts:// broker's certificate.
     pool: several boards are interchangeable agents for the same arms.
+    each: for a run with `each=True`. Each board is opened when its own run begins, so one that is
+        absent is an error of that board alone.
     patience: seconds of silence after which a board counts as gone.
     lora: the spreading factor, or that and the bandwidth in kHz, to count time on air.
     airtime_limit: the percentage of time that frames may be on the air.
@@ -61,27 +66,22 @@ def connect(
         raise UsageError("--patience must be a number of seconds above 0.")
     airtime = _airtime(lora, airtime_limit)
     options = PortOptions(baud, None if ca is None else str(Path(ca).absolute()), pool)
+    refuse_pool(each and pool)
     named = find_boards(port, options)
-    members = []
-    with ExitStack() as opened:
-        for i, (name, target) in enumerate(named):
-            if target is None or isinstance(target, str):
-                stream = transport_of(target).open(target, options)
-                opened.callback(stream.close)
-                wire = Wire(stream, stream.device, airtime)
-            elif hasattr(target, "read") and hasattr(target, "write"):
-                wire = Wire(target, name or f"board {i + 1}", airtime)
-            else:
-                raise UsageError(
-                    f"{target!r} is no port: give a name, or an object with read and write."
-                )
-            session = Session(ReliableLink(wire, patience), random.SystemRandom())
-            members.append(Member(session, name))
-        opened.pop_all()
-    source = None
-    if all(target is None or isinstance(target, str) for _, target in named):
-        source = {
-            "port": [_join_port(member.name, member.session.name) for member in members],
+
+    def member(position: int, name: str | None, target: Any) -> Member:
+        if target is None or isinstance(target, str):
+            stream = transport_of(target).open(target, options)
+            wire = Wire(stream, stream.device, airtime)
+        else:
+            wire = Wire(target, name or f"board {position + 1}", airtime)
+        return Member(Session(ReliableLink(wire, patience), random.SystemRandom()), name)
+
+    def source(ports: list[str] | None) -> dict[str, Any] | None:
+        if any(map(_is_stream, targets)):
+            return None
+        return {
+            "port": ports,
             "baud": baud,
             "ca": options.ca,
             "pool": pool,
@@ -89,13 +89,36 @@ def connect(
             "lora": lora,
             "airtime_limit": airtime_limit,
         }
-    return Board(Fleet(_greet(members, pool), source))
+
+    targets = [target for _, target in named]
+    for target in targets:
+        require(
+            target is None or isinstance(target, str) or _is_stream(target),
+            f"{target!r} is no port: give a name, or an object with read and write.",
+        )
+    if each:
+        given = [_join_port(name, target) for name, target in named if isinstance(target, str)]
+        return _apart(named, member, source(given or None))
+    members = []
+    with ExitStack() as opened:
+        for i, (name, target) in enumerate(named):
+            members.append(member(i, name, target))
+            if not _is_stream(target):
+                opened.callback(members[-1].session.close)
+        opened.pop_all()
+    devices = [_join_port(board.name, board.session.name) for board in members]
+    return Board(Fleet(_greet(members, pool), source(devices)))
+
+
+def _is_stream(target: object) -> bool:
+    return hasattr(target, "read") and hasattr(target, "write")
 
 
 def emulate(
     sensor: Any = None,
     *,
     pool: bool = False,
+    each: bool = False,
     max_frame: int = MAX_FRAME,
     lora: Lora = None,
     airtime_limit: float | None = None,
@@ -105,17 +128,36 @@ def emulate(
 
     sensor: a module or object, or the path of a file. For several boards, a list of these, or a
         dict by name. By default, the demo radio.
+    each: for a run with `each=True`, whose sensors may differ in any way, or be unusable.
     paced: keep rounds short if the sensor is slow. Without it, nothing depends on the clock.
     """
     named = name_boards(Radio() if sensor is None else sensor, "sensor")
     airtime = _airtime(lora, airtime_limit)
+    refuse_pool(each and pool)
     patience = 24 * 3600.0 if paced and not _instant(named) else math.inf
-    members = []
-    for i, (name, each) in enumerate(named):
-        emulator = Emulator(load_sensor(each, None) if isinstance(each, str) else each, max_frame)
+    # Files are loaded now, since importing is not for several threads at once.
+    named = [(name, load_sensor(s, None) if isinstance(s, str) else s) for name, s in named]
+
+    def member(position: int, name: str | None, sensor: Any) -> Member:
+        emulator = Emulator(sensor, max_frame)
         link = ReliableLink(Wire(emulator, name or "the emulated board", airtime), patience, 1.0)
-        members.append(Member(Session(link, random.Random(i)), name, emulator))
-    return Board(Fleet(_greet(members, pool)))
+        return Member(Session(link, random.Random(position)), name, emulator)
+
+    if each:
+        return _apart(named, member, None)
+    return Board(Fleet(_greet([member(i, *board) for i, board in enumerate(named)], pool)))
+
+
+def _apart(
+    named: list[tuple[str | None, Any]],
+    member: Callable[[int, str | None, Any], Member],
+    source: dict[str, Any] | None,
+) -> BoardsApart:
+    connections = {
+        name or _name_after(target, i): Connection(partial(member, i, name, target))
+        for i, (name, target) in enumerate(named)
+    }
+    return BoardsApart(connections, source)
 
 
 def _greet(members: list[Member], pool: bool) -> Roster:
@@ -199,8 +241,7 @@ def _distinct_names(named: list[tuple[str | None, Any]], what: str) -> list[tupl
         raise UsageError(f"Give from 1 to {MAX_BOARDS} {what}s, not {len(named)}.")
     for i, (name, each) in enumerate(named):
         if not name and len(named) > 1:
-            tail = re.split(r"[/\\]", each.partition("?")[0])[-1] if isinstance(each, str) else ""
-            name = tail.encode()[-MAX_NAME:].decode(errors="ignore") or f"board{i + 1}"
+            name = _name_after(each, i)
         if name and ("/" in name or len(name.encode()) > MAX_NAME):
             raise UsageError(
                 f"A board's name has no / and at most {MAX_NAME} bytes. Change {name!r}."
@@ -211,6 +252,11 @@ def _distinct_names(named: list[tuple[str | None, Any]], what: str) -> list[tupl
         if names.count(name) > 1:
             raise UsageError(f"Two boards are called {name}. Name each one, as in -p left=PORT.")
     return named
+
+
+def _name_after(target: object, position: int) -> str:
+    tail = re.split(r"[/\\]", target.partition("?")[0])[-1] if isinstance(target, str) else ""
+    return tail.encode()[-MAX_NAME:].decode(errors="ignore") or f"board{position + 1}"
 
 
 def _airtime(lora: Lora, limit: float | None) -> Airtime | None:

@@ -65,6 +65,10 @@ class Fleet:
         """Whether readings take real time, so that rounds should be kept short."""
         return self.roster.sessions[0].paced
 
+    @property
+    def has_run(self) -> bool:
+        return bool(self._earlier_traffic.frames_down)
+
     def simulation(self, chosen: Sequence[int] | Ints) -> Simulation:
         """What is known of these arms beside the link. Of real boards that is nothing."""
         homes = self.roster.by_board(chosen) if self.emulated else ()
@@ -127,7 +131,7 @@ class Fleet:
     def traffic(self) -> Traffic:
         """Since the last run ended; the first run also pays for the greeting."""
         total = reduce(Traffic.plus, [session.traffic() for session in self.roster.sessions])
-        return total.plus(self._earlier_traffic, -1) if self._earlier_traffic.frames_down else total
+        return total.plus(self._earlier_traffic, -1) if self.has_run else total
 
     def bytes_for(self, settings: Settings, orders: list[Order]) -> int:
         """A generous guess at the wire bytes of these orders, and of ending the run after them."""

@@ -96,7 +96,7 @@ class Roster:
                 require(
                     len(self._owners) == 1,
                     "Boards with numeric settings cannot be searched as one list. Add --pool if "
-                    "they are interchangeable, or take one board at a time.",
+                    "they are interchangeable, or --each for an answer for each board.",
                 )
                 return own
             prefix = f"{member.name}/" if member.name and not self.pooled else ""
@@ -124,7 +124,8 @@ class Roster:
             require(
                 (a.unit, a.minimize) == (b.unit, b.minimize),
                 f"{first.name} and {other.name} differ in `unit` or `minimize`, so their arms "
-                "cannot be compared. Flash both with sensors that agree.",
+                "cannot be compared. Flash both with sensors that agree, or give each board "
+                "its own answer with --each (`each=True`, here and in the run).",
             )
             require(
                 not self.pooled or a.arms == b.arms,

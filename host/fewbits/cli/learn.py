@@ -9,16 +9,16 @@ from functools import partial
 from typing import Any
 
 from fewbits import api
-from fewbits.boards.board import Board, fleet_of
 from fewbits.cli import common, flags, live, report
 from fewbits.cli.common import Answer
 from fewbits.errors import ExitCode
-from fewbits.experiment.journal.reader import JournalReader
+from fewbits.experiment.journal.of_each import EachHeader, read_header
 from fewbits.experiment.options import BestOptions, Options, RunOptions
 from fewbits.experiment.source import Source
+from fewbits.output import each_table
 from fewbits.output.terminal import Screen
 from fewbits.output.wording import for_shell
-from fewbits.results import Result, StopReason
+from fewbits.results import Answers, Result, StopReason
 
 _NEEDED_TO_RESUME = {
     StopReason.MAX_PULLS: " --max-pulls N",
@@ -62,46 +62,49 @@ def register_resume(parser: argparse.ArgumentParser) -> None:
 def _learn(call: Callable[..., Result], options: dict[str, Any], interactive: bool) -> Answer:
     source = flags.take_source(options)
     seed = options["seed"] = Options(seed=options.get("seed")).run_seed  # the source needs it too
-    with report.Exports(options, source, options.get("codec")) as files:
+    each = options.get("each", False)
+    with report.Exports(options, source, options.get("codec"), each) as files:
         if not source.emulated:
             stem = time.strftime("fewbits-%Y%m%d-%H%M%S")
             options.setdefault("journal", common.fresh_name(stem, ".jsonl"))
         if options.get("journal") is None:
             options["journal"] = files.journal()
-        with live.progress(interactive) as progress, source.open(seed) as board:
+        with live.progress(interactive) as progress, source.open(seed, each) as board:
             if "features" in options:
-                options["features"] = _features(options, source, board)
+                options["features"] = partial(_features, options["features"], source)
             result = call(board, progress=progress, **options)
         return _answer(result, files, interactive)
 
 
-def _features(options: dict[str, Any], source: Source, board: Board) -> Any:
+def _features(path: str, source: Source, names: list[str]) -> Any:
     """Read here, so that --decimal and --header-line also hold for this file."""
     from fewbits.tables import read_features
 
-    names = list(fleet_of(board).roster.choose(options.get("arms"), options.get("only")).names)
-    return read_features(
-        options["features"], names, decimal=source.decimal, header_line=source.header_line
-    )
+    return read_features(path, names, decimal=source.decimal, header_line=source.header_line)
 
 
 def _resume(options: dict[str, Any], interactive: bool) -> Answer:
-    header = JournalReader(options["journal"]).header
+    header = read_header(options["journal"])
+    each = isinstance(header, EachHeader)
     source = flags.take_source(options, header.source)
-    with report.Exports(options, source, header.options.get("codec")) as files:
+    with report.Exports(options, source, header.options.get("codec"), each) as files:
         with live.progress(interactive) as progress:
             result = api.resume(board=source, progress=progress, **options)
         return _answer(result, files, interactive)
 
 
-def _answer(result: Result, exports: report.Exports, interactive: bool) -> Answer:
+def _answer(result: Result | Answers, exports: report.Exports, interactive: bool) -> Answer:
     result = exports.write(result)
-    footer = report.mentions(exports.files)
+    footer = report.mentions(exports.files, result)
     if result.journal and result.reason in _NEEDED_TO_RESUME:
         command = f"fewbits resume {for_shell(result.journal)}{_NEEDED_TO_RESUME[result.reason]}"
         footer.append(f"To go on: {command}")
     elif result.journal:
         footer.append(f"Journal: {result.journal}")
-    text = Screen.of_stdout(interactive).summary(result, footer)
+    screen = Screen.of_stdout(interactive)
+    if isinstance(result, Answers):
+        text = each_table.summary(screen, result, footer)
+    else:
+        text = screen.summary(result, footer)
     code = ExitCode.FAILED if exports.failed else result.exit_code
     return Answer({**result.to_dict(), **exports.files}, text, code)

@@ -9,9 +9,11 @@ from contextlib import ExitStack, contextmanager
 from time import monotonic
 from typing import TYPE_CHECKING
 
+from fewbits.output import each_table
+from fewbits.output.each_wording import AnswersWording
 from fewbits.output.kinds import wording_of
 from fewbits.output.terminal import Screen, console_on, text
-from fewbits.results import Result
+from fewbits.results import Answers, Result
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderResult
@@ -24,10 +26,13 @@ class Standings:
     """The live view. The run hands its latest result over, and rich's own thread draws it."""
 
     def __init__(self) -> None:
-        self._latest: tuple[Result | None, float] = None, monotonic()
+        self._latest: tuple[Result | Answers | None, float] = None, monotonic()
 
-    def update(self, result: Result) -> None:
-        self._latest = result, monotonic() - result.seconds
+    def update(self, result: Result | Answers) -> None:
+        began = monotonic() - result.seconds
+        if isinstance(result, Answers):  # which are told on, while no board has news
+            began = min(began, self._latest[1])
+        self._latest = result, began
 
     def __rich_console__(self, console: Console, _: object) -> RenderResult:
         from rich.segment import Segment
@@ -36,11 +41,15 @@ class Standings:
         minutes, seconds = divmod(int(monotonic() - began), 60)
         parts = [f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"]
         lines = []
-        if result:
+        room = max(console.height - 5, 2)
+        if isinstance(result, Answers):
+            wording = AnswersWording(result)
+            parts += wording.progress()
+            lines = [*each_table.standings(Screen(console), wording, room), text("")]
+        elif result:
             parts += wording_of(result).progress()
-        if result and result.best is not None:
-            most = min(max(console.height - 5, 2), _MOST_ARMS)
-            lines = [*Screen(console).standings(result, most), text("")]
+            if result.best is not None:
+                lines = [*Screen(console).standings(result, min(room, _MOST_ARMS)), text("")]
         lines.append(text("   ".join([*parts, "Ctrl-C stops"]), "bold"))
         for line in lines:  # as segments, which rich crops but need not lay out
             yield Segment(f"{line.plain}\n", console.get_style(line.style or "none"))

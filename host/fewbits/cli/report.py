@@ -13,13 +13,14 @@ from typing import Any
 from fewbits.cli import common
 from fewbits.errors import FewbitsError, UsageError
 from fewbits.experiment import unused
-from fewbits.experiment.journal.reader import JournalReader
+from fewbits.experiment.journal.of_each import read_header
 from fewbits.experiment.source import Source
 from fewbits.output import report as reporting
+from fewbits.output.each_wording import AnswersWording
 from fewbits.output.kinds import wording_of
 from fewbits.output.terminal import Screen, text
 from fewbits.output.wording import for_shell, plain
-from fewbits.results import Result, StopReason
+from fewbits.results import Answers, Result, StopReason
 from fewbits_shared.codecs import NAMES
 
 _LABELS = {"report": "Report", "csv": "Group means"}
@@ -37,23 +38,33 @@ def register_report(parser: argparse.ArgumentParser) -> None:
 def add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--report", metavar="FILE.html", help="write one page to send to a colleague")
-    add("--csv", metavar="FILE", help="write the group means")
+    add(
+        "--csv",
+        metavar="FILE",
+        help="write the group means; with --each, every board's answer and estimates",
+    )
 
 
-def mentions(files: dict[str, str]) -> list[str]:
-    return [f"{_LABELS[kind]}: {path}" for kind, path in files.items()]
+def mentions(files: dict[str, str], result: Result | Answers) -> list[str]:
+    labels = {**_LABELS, "csv": "Answers"} if isinstance(result, Answers) else _LABELS
+    return [f"{labels[kind]}: {path}" for kind, path in files.items()]
+
+
+def _has_built_in_codec(journal: str) -> bool:
+    return read_header(journal).options.get("codec", "dither") in NAMES
 
 
 def _execute(options: dict[str, Any], interactive: bool) -> common.Answer:
     if not options.keys() & _LABELS:
         options["report"] = str(reporting.page_beside(options["journal"]))
-    if "codec" in options and JournalReader(options["journal"]).header.options["codec"] in NAMES:
+    if "codec" in options and _has_built_in_codec(options["journal"]):
         unused.refuse({"codec": "on a run with a built-in codec"})
     result = reporting.report(**options)
     files = {kind: options[kind] for kind in _LABELS if kind in options}
+    wording = AnswersWording(result) if isinstance(result, Answers) else wording_of(result)
     lines = [
-        text(wording_of(result).headline(), "bold"),
-        *(text(m, wrap=False) for m in mentions(files)),
+        text(wording.headline(), "bold"),
+        *(text(m, wrap=False) for m in mentions(files, result)),
     ]
     return common.Answer({**result.to_dict(), **files}, Screen.of_stdout(interactive).render(lines))
 
@@ -61,14 +72,16 @@ def _execute(options: dict[str, Any], interactive: bool) -> common.Answer:
 class Exports:
     """The files that a run is to leave. They are made from its journal, or from a temporary one."""
 
-    def __init__(self, options: dict[str, Any], source: Source, codec: str | None) -> None:
+    def __init__(
+        self, options: dict[str, Any], source: Source, codec: str | None, each: bool
+    ) -> None:
         """Takes its flags out of `options`, and refuses files that could not be written."""
         self.files = {kind: options.pop(kind) for kind in _LABELS if kind in options}
         self.failed = False
         self._codec = codec
         self._scratch: str | None = None
         inputs = [options.get("journal"), options.get("features"), source.replay, source.sensor]
-        reporting.check_outputs(self.files, inputs)
+        reporting.check_outputs(self.files, inputs, reporting.openings(each))
 
     def __enter__(self) -> Exports:
         return self
@@ -89,7 +102,7 @@ class Exports:
             ) from None
         return Path(self._scratch, "run.jsonl")
 
-    def write(self, result: Result) -> Result:
+    def write(self, result: Result | Answers) -> Result | Answers:
         """Whatever goes wrong here, the result and its journal remain."""
         if not self.files or result.journal is None:
             return result

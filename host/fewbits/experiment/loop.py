@@ -56,6 +56,7 @@ class Loop(Generic[ItsResult]):
         try:
             with self._interrupts:
                 stop = self._learn(boards_forgot)
+                clock.let_finish()
                 # A closed terminal sends two signals, and the second must not cut resting short.
                 self._interrupts.held = stop.reason is StopReason.INTERRUPTED
                 note = self._command.leave(self._fleet, stop)
@@ -66,6 +67,7 @@ class Loop(Generic[ItsResult]):
             result = replace(result, notes=notes, dangers=dangers)
             return result
         except BaseException:
+            clock.let_finish()
             self._fleet.rest(hurry=True)
             raise
         finally:

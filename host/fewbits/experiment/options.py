@@ -78,6 +78,7 @@ class Options(Declared):
         "only these numeric settings, as in cap=10..25 lna=4,5",
         parser={"action": "extend", "nargs": "+"},
     )
+    each: bool = option(False, "", "an answer for each board, side by side", stored=False)
     sigma: Annotated[float, Meta(ge=_TINY, le=MAX_READING)] | None = option(
         None, "X", "a reading's standard deviation, if you know it"
     )

@@ -25,13 +25,16 @@ def check_files(header: Header, source: Source | None) -> None:
     if source and source.sensor:
         found = fingerprints(str(python_file(source.sensor)))
         require(any(board.sensor in found for board in header.boards), ANOTHER_SENSOR)
-    codec = header.options.get("codec")
+    check_codec(header.options.get("codec"), header.codec_hash)
+
+
+def check_codec(codec: object, codec_hash: int | None) -> None:
     if found_codec := codec_fingerprint(codec):
-        if header.codec_hash is None:  # 0.1.0 kept none, so the file need only look like a codec
+        if codec_hash is None:  # 0.1.0 kept none, so the file need only look like a codec
             text = read_source(Path(str(codec)))
             same = "decode" in text or "import *" in text
         else:
-            same = found_codec == header.codec_hash
+            same = found_codec == codec_hash
         require(
             same,
             f"{codec} is not the codec that the run began with. Put that one back, or start a "

@@ -135,13 +135,14 @@ class Source(Declared):
             return Replay(self.recording(), self.loop, seed)
         return load_sensor(self.sensor, seed) if self.sensor else Radio(seed)
 
-    def open(self, seed: int) -> Board:
+    def open(self, seed: int, each: bool = False) -> Board:
         if not self.emulated:
             return connect(
                 self.port,
                 baud=self.baud,
                 ca=self.ca,
                 pool=self.pool,
+                each=each,
                 patience=self.patience,
                 lora=self.lora,
                 airtime_limit=self.airtime_limit,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import random
+from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import datetime
 from typing import Any
@@ -17,7 +18,7 @@ from fewbits.experiment import same_sensor, unused
 from fewbits.experiment.commands.base import Command, ItsOptions, ItsResult
 from fewbits.experiment.declaring import OWN_OBJECT, options_of
 from fewbits.experiment.journal.reader import JournalReader
-from fewbits.experiment.journal.records import Header
+from fewbits.experiment.journal.records import Header, header_record
 from fewbits.experiment.journal.writer import JournalWriter
 from fewbits.experiment.loop import Loop
 from fewbits.experiment.options import PathLike
@@ -28,8 +29,12 @@ from fewbits_shared.limits import MAX_READING
 
 
 def start(
-    kind: type[Command[ItsOptions, ItsResult]], fleet: Fleet, options: ItsOptions
+    kind: type[Command[ItsOptions, ItsResult]],
+    fleet: Fleet,
+    options: ItsOptions,
+    shared_journal: Callable[[Header], JournalWriter] | None = None,
 ) -> ItsResult:
+    """`shared_journal` begins this run's part of a journal that is open already."""
     unused.refuse(unused.in_run(options))
     roster = fleet.roster
     names, chosen = roster.choose(options.arms, options.only)
@@ -51,7 +56,7 @@ def start(
     if options.journal is not None:
         header = Header(
             command=kind.name,
-            started=datetime.now().astimezone().isoformat(timespec="seconds"),
+            started=timestamp(),
             **to_stored(names),
             unit=roster.unit,
             boards=roster.identities(),
@@ -63,10 +68,17 @@ def start(
             codec_hash=same_sensor.codec_fingerprint(options.codec),
             conditions=conditions,
         )
-        journal = JournalWriter.create(options.journal, header)
+        if shared_journal:
+            journal = shared_journal(header)
+        else:
+            journal = JournalWriter.create(options.journal, header_record(header))
         journal.listeners = [each.first_readings for each in roster.emulators]
         command.state.journal = os.fspath(options.journal)
     return Loop(command, fleet, chosen, journal).run()
+
+
+def timestamp() -> str:
+    return datetime.now().astimezone().isoformat(timespec="seconds")
 
 
 def _bounds(fleet: Fleet, chosen: Ints) -> tuple[float, float] | None:
@@ -82,7 +94,7 @@ def resume(path: PathLike, board: Board | Source | None, changes: dict[str, Any]
     """`changes` are options that take the place of the stored ones."""
     reader = JournalReader(path)
     header = reader.header
-    _check_changes(header, changes)
+    check_changes(header.kind, header.options, changes)
     board = board or header.source
     same_sensor.check_files(header, board if isinstance(board, Source) else None)
     command = reader.new_run(**changes)
@@ -98,25 +110,32 @@ def resume(path: PathLike, board: Board | Source | None, changes: dict[str, Any]
             board = stack.enter_context(source.open(seed))
             if source.sensor:  # imported as before, but with `random` it must not repeat itself
                 random.seed(f"{seed} after {command.state.learner.rounds}")
-        fleet = fleet_of(board)
-        command.check(fleet)
-        chosen = _rejoin(fleet, header, command.state.counts.attempts)
-        same_sensor.check_fresh_readings(fleet.roster, reader.first_readings())
-        journal.resume(command.options)
-        return Loop(command, fleet, chosen, journal).run(boards_forgot=command.keeps_totals)
+        return go_on(reader, command, fleet_of(board), journal)
 
 
-def _check_changes(header: Header, changes: dict[str, Any]) -> None:
-    stored = header.options
+def go_on(
+    reader: JournalReader, command: Command[Any, ItsResult], fleet: Fleet, journal: JournalWriter
+) -> ItsResult:
+    """Continue a run that has been told its journal's rounds."""
+    command.check(fleet)
+    chosen = _rejoin(fleet, reader.header, command.state.counts.attempts)
+    same_sensor.check_fresh_readings(fleet.roster, reader.first_readings())
+    journal.resume(command.options.to_journal())
+    return Loop(command, fleet, chosen, journal).run(boards_forgot=command.keeps_totals)
+
+
+def check_changes(
+    kind: type[Command[Any, Any]], stored: dict[str, Any], changes: dict[str, Any]
+) -> None:
     require(stored.get("offer") is None, "A run with `offer` cannot be resumed. Start anew.")
     for name in ("policy", "codec"):
         if stored.get(name) == OWN_OBJECT:
             require(name in changes, f"That run had its own {name}. Pass a fresh one to `resume`.")
         else:
             require(name not in changes, f"A resumed run keeps its {name}. Leave it out.")
-    known = options_of(header.kind.options_type)
+    known = options_of(kind.options_type)
     for name in changes:
-        require(name in known, f"{flag(name)} does not go with `{header.command}`.")
+        require(name in known, f"{flag(name)} does not go with `{kind.name}`.")
 
 
 def _rejoin(fleet: Fleet, header: Header, attempts: list[int]) -> Ints:

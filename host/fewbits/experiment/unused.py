@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterator, Mapping
 
+from fewbits.boards.apart import refuse_pool
 from fewbits.boards.connecting import TRANSPORTS, split_port, transport_of
 from fewbits.errors import UsageError, flag
 from fewbits.experiment.declaring import options_of
@@ -58,6 +59,7 @@ def in_source(source: Source, given: Collection[str]) -> dict[str, str]:
 def _idle_in_source(source: Source, given: Collection[str]) -> Iterator[tuple[str, str]]:
     default = [] if source.emulated else [os.environ.get("FEWBITS_PORT", "")]
     ports = [split_port(port)[1] for port in source.port or default]
+    refuse_pool(source.pool and "each" in given)
     if source.emulated:
         for name in ("baud", "ca", "patience", "pool"):
             yield name, "in the emulator"

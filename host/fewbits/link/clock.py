@@ -1,27 +1,60 @@
 """Time, and waiting for several boards at once.
 
 A task is a generator that yields True whenever it waits for the outside world, and False when it
-only gives the others a turn.
+only gives the others a turn. Under `--each`, every board's thread gathers its own tasks.
 """
 
 from __future__ import annotations
 
+import threading
+import time
 from collections.abc import Callable, Generator, Mapping
 from time import monotonic as now
-from time import sleep
 from typing import TypeAlias, TypeVar
 
 from fewbits.errors import FewbitsError
 
-__all__ = ["Overdue", "Task", "complete", "gather", "now", "sleep", "wait"]
+__all__ = ["Overdue", "Task", "complete", "gather", "let_finish", "now", "share", "sleep", "wait"]
 
 K = TypeVar("K")
 T = TypeVar("T")
 Task: TypeAlias = Generator[bool, None, T]
 
+_SHORTEST_SLEEP, _LONGEST_SLEEP = 0.0001, 0.02  # seconds between two looks at idle tasks
+
 
 class Overdue(Exception):
     """The tasks were abandoned."""
+
+
+class _ThisThread(threading.local):
+    """How the current thread waits. See `share`."""
+
+    shortest_sleep = _SHORTEST_SLEEP
+    stop: threading.Event | None = None
+
+
+_thread = _ThisThread()
+
+
+def share(threads: int, stop: threading.Event) -> None:
+    """Make this thread one of several, which together look no more often than one would.
+
+    Only the main thread gets Ctrl-C. Once `stop` is set, this one gets it from `sleep` or `gather`.
+    """
+    _thread.shortest_sleep, _thread.stop = threads * _SHORTEST_SLEEP, stop
+
+
+def let_finish() -> None:
+    """Ignore the `stop` of `share` from now on, so that the board is left in order."""
+    _thread.stop = None
+
+
+def sleep(seconds: float) -> None:
+    if _thread.stop is None:
+        time.sleep(seconds)
+    elif _thread.stop.wait(seconds):
+        raise KeyboardInterrupt
 
 
 def wait(seconds: float) -> Task[None]:
@@ -37,6 +70,8 @@ def gather(
     results: dict[K, T | FewbitsError] = {}
     began = now()
     while True:
+        if _thread.stop and _thread.stop.is_set():
+            raise KeyboardInterrupt
         idle = True
         for key, task in tasks.items():
             if key not in results:
@@ -51,7 +86,7 @@ def gather(
         if overdue():
             raise Overdue
         if idle:  # look often at first, so that quick answers stay quick
-            sleep(min(max((now() - began) / 32, 0.0001), 0.02))
+            sleep(min(max((now() - began) / 32, _thread.shortest_sleep), _LONGEST_SLEEP))
 
 
 def complete(tasks: Mapping[K, Task[T]]) -> dict[K, T]:

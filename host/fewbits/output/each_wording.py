@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from fewbits.output.kinds.base import margin
 from fewbits.output.kinds import wording_of
+from fewbits.output.kinds.base import margin
 from fewbits.output.wording import counted, duration, listed
 from fewbits.results import Answers, Failure, Result, StopReason
 
@@ -50,7 +50,9 @@ class AnswersWording:
         return getattr(result, "status", "done")
 
     def statuses(self) -> dict[str, str]:
-        return {name: self.status_of(name) for name in (*self.answers.boards, *self.answers.waiting)}
+        return {
+            name: self.status_of(name) for name in (*self.answers.boards, *self.answers.waiting)
+        }
 
     def row(self, name: str) -> BoardRow:
         result, status = self.answers.boards.get(name), self.status_of(name)
@@ -102,8 +104,8 @@ class AnswersWording:
         results = self.answers.results.values()
         pulls = sum(result.pulls for result in results)
         return (
-            f"{counted(pulls, 'pull')} and {counted(self.wire_bytes(), 'byte')} in all; the slowest "
-            f"board took {duration(self.answers.seconds)}."
+            f"{counted(pulls, 'pull')} and {counted(self.wire_bytes(), 'byte')} in all; the "
+            f"slowest board took {duration(self.answers.seconds)}."
         )
 
     def wire_bytes(self) -> int:

@@ -35,6 +35,7 @@ class Command(ABC, Generic[ItsOptions, ItsResult]):
     call: ClassVar[str]
     real_board_seconds: ClassVar[float | None] = None
     options_type: type[ItsOptions]
+    result_type: type[ItsResult]
     options: ItsOptions
     state: RunState
 

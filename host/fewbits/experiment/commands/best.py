@@ -41,6 +41,7 @@ class Best(Command[BestOptions, Verdict]):
     """A run that ends in a verdict."""
 
     name, call, options_type = "best", "best_arm", BestOptions
+    result_type = Verdict
     real_board_seconds: ClassVar[float] = 600.0
 
     def __init__(

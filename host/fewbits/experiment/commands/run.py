@@ -28,6 +28,7 @@ class Run(Command[RunOptions, Outcome]):
     """A run that keeps its regret low until a budget or Ctrl-C ends it."""
 
     name, call, options_type = "run", "run", RunOptions
+    result_type = Outcome
 
     def __init__(
         self, options: RunOptions, names: Sequence[str], unit: str, conditions: Conditions
@@ -108,7 +109,9 @@ class Run(Command[RunOptions, Outcome]):
 
 def _rows_by_arm(features: Any, names: Sequence[str]) -> Any:
     """From a file, an array or rows by name, to the plain lists that a journal can keep."""
-    if isinstance(features, (str, os.PathLike)):
+    if callable(features):  # the command line's, which knows how its file is to be read
+        features = features(list(names))
+    elif isinstance(features, (str, os.PathLike)):
         from fewbits.tables import read_features
 
         features = read_features(os.fspath(features), list(names))

@@ -43,15 +43,15 @@ _DONE_AT_THE_END = {"apply", "save"}  # options that need the board, however its
 
 
 def start(kind: type[Command[Any, Any]], board: Board, options: Options) -> Answers:
-    boards = kept_apart(board)
     unused.refuse(unused.in_run(options))
     require(
         isinstance(getattr(options, "policy", ""), str),
         "One policy object cannot learn for several boards. With `each`, give a policy's name.",
     )
-    names = list(boards.connections)
-    runs = _Runs(kind, options, names)
     with ExitStack() as stack:
+        boards = stack.enter_context(kept_apart(board))
+        names = list(boards.connections)
+        runs = _Runs(kind, options, names)
         if options.journal is not None:
             header = EachHeader(
                 command=kind.name,
@@ -64,7 +64,7 @@ def start(kind: type[Command[Any, Any]], board: Board, options: Options) -> Answ
             runs.journal = EachWriter.create(options.journal, header_record(header))
             stack.callback(runs.journal.close, None)
         jobs = {name: partial(runs.begin, name, boards.connections[name]) for name in names}
-        return runs.all.run(jobs, options.progress)
+        return runs.side_by_side.run(jobs, options.progress)
 
 
 def resume(path: PathLike, board: Board | Source | None, changes: dict[str, Any]) -> Answers:
@@ -89,7 +89,7 @@ def resume(path: PathLike, board: Board | Source | None, changes: dict[str, Any]
             board = stack.enter_context(source.open(options.run_seed, each=True))
             if source.sensor:  # imported as before, but with `random` it must not repeat itself
                 random.seed(f"{options.run_seed} after {reader.lines}")
-        connections = _by_name(header, kept_apart(board))
+        connections = _by_name(header, stack.enter_context(kept_apart(board)))
 
         runs = _Runs(header.kind, options, header.each)
         runs.journal, jobs = journal, {}
@@ -98,11 +98,11 @@ def resume(path: PathLike, board: Board | Source | None, changes: dict[str, Any]
             if own is None:
                 jobs[name] = partial(runs.begin, name, connections[name])
             elif (ended := reader.ended(name)) and _is_final(ended, own, all_changes):
-                runs.all.note(name, ended)
+                runs.side_by_side.note(name, ended)
             else:
                 jobs[name] = partial(runs.go_on, name, connections[name], own, all_changes)
         journal.resume(_stored_changes(options, changes))
-        return runs.all.run(jobs, options.progress)
+        return runs.side_by_side.run(jobs, options.progress)
 
 
 def _stored_changes(options: Options, changes: dict[str, Any]) -> dict[str, Any]:
@@ -151,7 +151,9 @@ class _Runs:
     """What the boards' runs have in common. `begin` and `go_on` run in a board's own thread."""
 
     def __init__(self, kind: type[Command[Any, Any]], options: Options, names: list[str]) -> None:
-        self.all = SideBySide(names, None if options.journal is None else os.fspath(options.journal))
+        self.side_by_side = SideBySide(
+            names, None if options.journal is None else os.fspath(options.journal)
+        )
         self.journal: EachWriter | None = None
         self._kind = kind
         self._options = options
@@ -193,14 +195,16 @@ class _Runs:
     def _callbacks(self, name: str) -> dict[str, Callable[[Any], object]]:
         options, callbacks = self._options, {}
         if options.progress:
-            callbacks["progress"] = partial(self.all.note, name)
+            callbacks["progress"] = partial(self.side_by_side.note, name)
         if options.on_round:
             callbacks["on_round"] = partial(self._tell_round, options.on_round, name)
         if offer := getattr(options, "offer", None):
             callbacks["offer"] = partial(self._call, offer)
         return dict(callbacks)
 
-    def _tell_round(self, on_round: Callable[[Readings], object], name: str, readings: Readings) -> None:
+    def _tell_round(
+        self, on_round: Callable[[Readings], object], name: str, readings: Readings
+    ) -> None:
         readings.board = name
         self._call(on_round, readings)
 

@@ -6,6 +6,7 @@ and the writer of a single run serve here too, given a view of one board's lines
 
 import json
 import math
+import os
 import threading
 from array import array
 from collections.abc import Iterator
@@ -94,7 +95,8 @@ class EachWriter(JournalWriter):
 
     def close(self, result: Result | None) -> None:
         with self._lock:
-            self.sync()
+            with suppress(OSError):
+                os.fsync(self._file.fileno())
             super().close(None)
 
 
@@ -209,8 +211,9 @@ class EachReader:
         """The result that the board's run stopped with, unless it went on after that."""
         if (end := self._ends.get(name)) is None:
             return None
+        result_type: type[Result] = self.header.kind.result_type
         try:
-            return self.header.kind.result_type.from_dict({**end, "journal": None})
+            return result_type.from_dict({**end, "journal": None})
         except NONSENSE:
             raise damaged(self.path, end["line"]) from None
 
@@ -228,6 +231,11 @@ class _BoardReader(JournalReader):
                 file.seek(offset)
                 if containing.encode() in (line := file.readline(LONGEST_LINE)):
                     yield number, _parsed(line)
+
+
+def read_header(path: PathLike) -> Header | EachHeader:
+    """Of a journal of either kind."""
+    return (EachReader if is_of_each(path) else JournalReader)(path).header
 
 
 def is_of_each(path: PathLike) -> bool:

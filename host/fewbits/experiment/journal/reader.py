@@ -16,7 +16,7 @@ from fewbits.experiment.journal.records import FORMAT, Header, read_round
 from fewbits.experiment.options import PathLike
 from fewbits.results import Readings
 
-_LONGEST_LINE = 1 << 26
+LONGEST_LINE = 1 << 26
 # What code may raise on values of the right types that no run could have written.
 NONSENSE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
@@ -48,13 +48,13 @@ class JournalReader:
         try:
             self.header = msgspec.convert(first, Header)
         except NONSENSE:
-            raise self._damaged(self._header_line) from None
+            raise damaged(self.path, self._header_line) from None
 
     def _records(self, containing: str = "") -> Iterator[tuple[int, dict[str, Any] | None]]:
         """Each line's number and record; None for a line that is not whole."""
         try:
             with self.path.open(encoding="utf-8-sig", errors="replace") as file:
-                for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
+                for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE), ""), 1):
                     if containing in line and not line.isspace():
                         try:
                             record = json.loads(self._reword(line))
@@ -76,14 +76,14 @@ class JournalReader:
             elif "resume" in record:
                 torn_line, self.end = 0, None
             elif torn_line:
-                raise self._damaged(torn_line)
+                raise damaged(self.path, torn_line)
             elif "end" in record:
                 self.end = record["end"]
             elif number > self._header_line:
                 try:
                     readings = read_round(record, arms)
                 except NONSENSE:
-                    raise self._damaged(number) from None
+                    raise damaged(self.path, number) from None
                 yield readings
 
     def first_readings(self) -> dict[int, list[Call]]:
@@ -97,7 +97,7 @@ class JournalReader:
                 ).items():
                     found.setdefault(board, []).extend(calls)
             except NONSENSE:
-                raise self._damaged(number) from None
+                raise damaged(self.path, number) from None
         return found
 
     def new_run(self, **changes: Any) -> Command[Any, Any]:
@@ -117,11 +117,11 @@ class JournalReader:
             try:
                 command.tell(readings)
             except NONSENSE:  # a round that this run cannot have asked for
-                raise self._damaged(self._line) from None
+                raise damaged(self.path, self._line) from None
             yield readings
 
-    def _damaged(self, number: int) -> UsageError:
-        return UsageError(
-            f"Line {number} of {self.path} is damaged. Copy the lines before it to a new file, "
-            "and use that."
-        )
+
+def damaged(path: Path, line: int) -> UsageError:
+    return UsageError(
+        f"Line {line} of {path} is damaged. Copy the lines before it to a new file, and use that."
+    )

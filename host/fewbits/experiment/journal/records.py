@@ -89,7 +89,7 @@ class RoundRecord(msgspec.Struct, omit_defaults=True):
     shares: list[tuple[str, Whole, Annotated[int, Meta(ge=1)], list[Finite]]] = []
 
 
-def header_record(header: Header) -> dict[str, Any]:
+def header_record(header: object) -> dict[str, Any]:
     return {"fewbits_journal": FORMAT, **msgspec.to_builtins(header)}
 
 

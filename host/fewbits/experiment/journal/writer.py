@@ -10,15 +10,16 @@ import sys
 from collections import Counter
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from fewbits.emulation.first_readings import FirstReadings
 from fewbits.errors import UsageError
-from fewbits.experiment.journal.records import Header, header_record, round_record
-from fewbits.experiment.options import Options
+from fewbits.experiment.journal.records import round_record
 from fewbits.link import clock
 from fewbits.output.wording import for_shell
 from fewbits.results import Readings, Result
+
+Writer = TypeVar("Writer", bound="JournalWriter")
 
 _SYNC_EVERY = 1.0  # seconds; the operating system has every line at once, the disk this much later
 
@@ -29,8 +30,7 @@ class JournalWriter:
     def __init__(self, path: str | os.PathLike[str], mode: str) -> None:
         self.path = Path(path)
         self._synced = -math.inf
-        self.listeners: list[FirstReadings | None] = []  # of each emulated board
-        self._calls_written: Counter[int] = Counter()
+        self._keep_no_calls()
         try:
             self._file = io.FileIO(path, mode)
         except FileExistsError:
@@ -44,23 +44,27 @@ class JournalWriter:
             self._file.close()
             raise UsageError(f"Another fewbits is writing to {path}. Stop that run first.")
 
+    def _keep_no_calls(self) -> None:
+        self.listeners: list[FirstReadings | None] = []  # of each emulated board
+        self._calls_written: Counter[int] = Counter()
+
     @classmethod
-    def create(cls, path: str | os.PathLike[str], header: Header) -> JournalWriter:
+    def create(cls: type[Writer], path: str | os.PathLike[str], header: dict[str, Any]) -> Writer:
         writer = cls(path, "x")
         try:
-            writer._write(header_record(header))
+            writer._write(header)
         except OSError as error:
             writer.close(None)
             writer.path.unlink()
             raise writer._unwritable(error) from None
         return writer
 
-    def resume(self, options: Options) -> None:
+    def resume(self, options: dict[str, Any]) -> None:
         """Go on in a journal that was opened with the mode `r+`."""
         try:
             self._file.seek(-1, os.SEEK_END)
             torn = self._file.read(1) != b"\n"
-            self._write({"resume": options.to_journal()}, b"\n" if torn else b"")
+            self._write({"resume": options}, b"\n" if torn else b"")
         except OSError as error:
             raise self._unwritable(error) from None
 

@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from fewbits.errors import FewbitsError, UsageError
+from fewbits.experiment.journal.of_each import EachReader, is_of_each
 from fewbits.experiment.journal.reader import NONSENSE, JournalReader
 from fewbits.experiment.options import PathLike
-from fewbits.output.report import group_means, history, page
-from fewbits.output.report.destinations import check_outputs, replacing
+from fewbits.output.report import each, group_means, history, page
+from fewbits.output.report.destinations import check_outputs, openings, replacing
 from fewbits.output.report.private_names import without_addresses
-from fewbits.results import Outcome, Verdict
+from fewbits.results import Answers, Outcome, Verdict
 
-__all__ = ["check_outputs", "page_beside", "report"]
+__all__ = ["check_outputs", "openings", "page_beside", "report"]
 
 
 def report(
@@ -23,14 +24,15 @@ def report(
     *,
     csv: PathLike | None = None,
     codec: Any = None,
-) -> Verdict | Outcome:
+) -> Verdict | Outcome | Answers:
     """Write a run's page to `report` and its group means to `csv`, and return its result.
 
+    For a run with `each`, the CSV file has every board's answer and estimates instead.
     With neither, the page goes beside the journal. The run may be unfinished. An earlier page or
     export is replaced, but no other file. Code that a journal names is never run, so a verdict
     that rests on a codec of your own needs that `codec` again.
     """
-    reader = JournalReader(journal)
+    reader = EachReader(journal) if is_of_each(journal) else JournalReader(journal)
     if report is None and csv is None:
         report = page_beside(journal)
     given = {"report": report, "csv": csv}
@@ -38,8 +40,11 @@ def report(
     check_outputs(
         {kind: os.fspath(path) for kind, path in given.items() if path is not None},
         [journal, source.replay if source else None],
+        openings(isinstance(reader, EachReader)),
     )
     try:
+        if isinstance(reader, EachReader):
+            return _report_each(reader, report, csv, codec)
         past = history.read(reader, codec)
         if csv is not None:
             with replacing(csv) as file:
@@ -57,6 +62,19 @@ def report(
             "as it was written."
         ) from error
     return past.result
+
+
+def _report_each(
+    reader: EachReader, report: PathLike | None, csv: PathLike | None, codec: Any
+) -> Answers:
+    answers = each.read(reader, codec)
+    if csv is not None:
+        with replacing(csv) as file:
+            each.write_csv(answers, file)
+    if report is not None:
+        with replacing(report) as file:
+            file.write(each.render(reader.header, answers))
+    return answers
 
 
 def page_beside(journal: PathLike) -> Path:

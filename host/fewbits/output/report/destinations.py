@@ -12,15 +12,18 @@ from typing import TextIO
 
 from fewbits.errors import UsageError, require
 from fewbits.experiment.options import PathLike
-from fewbits.output.report import group_means, page
+from fewbits.output.report import each, group_means, page
 
-_OPENINGS = {"report": page.OPENING, "csv": group_means.OPENING}
+
+def openings(of_each: bool) -> dict[str, str]:
+    """How a run's files begin."""
+    return {"report": page.OPENING, "csv": each.CSV_OPENING if of_each else group_means.OPENING}
 
 
 def check_outputs(
     outputs: Mapping[str, str],
     inputs: Iterable[PathLike | None],
-    openings: Mapping[str, str] = _OPENINGS,
+    openings: Mapping[str, str],
 ) -> None:
     """Refuse a file that cannot be written, or that does not open as its kind does."""
     taken = [os.path.realpath(path) for path in inputs if path]

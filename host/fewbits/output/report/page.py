@@ -26,18 +26,19 @@ _FLAG = re.compile(r"(?<!\S)(--[a-z][a-z-]*)")
 
 def render(header: Header, history: History) -> str:
     wording = wording_of(history.result)
-    return (
-        _templates()
-        .get_template("report.html")
-        .render(
-            summary=sections.summary(header, wording),
-            arms=sections.arms(header, history, wording),
-            estimates=sections.estimates(history, wording),
-            failures=sections.failures(header, history),
-            cost=sections.cost(wording),
-            repeat=sections.repeat(header),
-        )
+    return fill(
+        "report.html",
+        summary=sections.summary(header, wording),
+        arms=sections.arms(header, history, wording),
+        estimates=sections.estimates(history, wording),
+        failures=sections.failures(header, history),
+        cost=sections.cost(wording),
+        repeat=sections.repeat(header),
     )
+
+
+def fill(template: str, **values: object) -> str:
+    return _templates().get_template(template).render(values)
 
 
 @cache

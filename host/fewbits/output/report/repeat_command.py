@@ -11,14 +11,16 @@ from typing import Any
 from fewbits.boards.connecting import split_port
 from fewbits.errors import flag
 from fewbits.experiment.declaring import OWN_OBJECT, options_of
+from fewbits.experiment.journal.of_each import EachHeader
 from fewbits.experiment.journal.records import Header
 from fewbits.experiment.source import Source
 from fewbits.output.wording import for_shell
 
 _FOLDER = re.compile(r".*[/\\]", re.DOTALL)  # of any system, as a journal may come from another
+_HOST = re.compile(r"://(?:[^@/]*@)?([^/]+?)(?::\d+)?(?:/|$)")  # of a URL
 
 
-def command(header: Header) -> str:
+def command(header: Header | EachHeader) -> str:
     """For the shell; or for Python, if the run used what only the library can say."""
     declared = options_of(header.kind.options_type)
     options = {
@@ -26,6 +28,9 @@ def command(header: Header) -> str:
     }
     if options.get("codec") == "dither" and options.get("policy") != OWN_OBJECT:
         del options["codec"]  # the default, but for a policy of the user's own
+    each = isinstance(header, EachHeader)
+    if each:
+        options["each"] = True
     if "codec" in options:
         options["codec"] = _FOLDER.sub("", options["codec"])
     for name in options.keys() & {"features", "costs"}:  # the journal has the numbers, not the file
@@ -34,9 +39,9 @@ def command(header: Header) -> str:
     if source is None or OWN_OBJECT in options.values() or None in options.values():
         keywords = [f"{k}={f'my_{k}' if v == OWN_OBJECT else repr(v)}" for k, v in options.items()]
         return f"fewbits.{header.kind.call}({', '.join(['board', *keywords])})"
-    if (source.demo or source.replay) and not options["minimize"]:
+    if (source.demo or source.replay) and options.get("minimize") is False:
         del options["minimize"]  # these have no direction of their own
-    if header.kind.real_board_seconds and not source.emulated:
+    if header.kind.real_board_seconds and not (source.emulated or each):
         options.setdefault("max_seconds", float("inf"))
     pairs = {**_source_options(source), **options}.items()
     return for_shell("fewbits", header.command, *(w for p in pairs for w in _words(*p)))
@@ -73,11 +78,14 @@ def _shortest(value: object) -> str:
     return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
-def discreet(words: str, header: Header) -> str:
+def discreet(words: str, header: Header | EachHeader) -> str:
     """A note or an error's text, without the run's ports and folders."""
     source = header.source or Source()
     for port in sorted(source.port or [], key=len, reverse=True):
         words = words.replace(split_port(port)[1], "PORT")
+    for port in source.port or []:
+        if host := _HOST.search(port):
+            words = re.sub(rf"(?<![\w.-]){re.escape(host[1])}:\d+", "HOST", words)
     paths = [path for path in (source.replay, source.sensor, str(Path.home() / "x")) if path]
     for folder in filter(None, map(_FOLDER.match, paths)):
         if len(folder[0]) > 1:

@@ -48,10 +48,9 @@ class Meter(NamedTuple):
 def summary(header: Header, wording: ResultWording[Any]) -> Section:
     result = wording.result
     finding, *open_questions = wording.sentences()
-    started = re.sub(r"T(\d+:\d+):\d+", r" \1 UTC", str(header.started)).removesuffix("+00:00")
     return {
         "status": wording.status(),
-        "started": started,
+        "started": start_time(header.started),
         "finding": finding,
         "open_questions": " ".join(open_questions),
         "notes": [discreet(note, header) for note in result.notes],
@@ -60,6 +59,10 @@ def summary(header: Header, wording: ResultWording[Any]) -> Section:
         "rounds": result.rounds,
         "wire_bytes": result.link.bytes_up + result.link.bytes_down,
     }
+
+
+def start_time(started: str) -> str:
+    return re.sub(r"T(\d+:\d+):\d+", r" \1 UTC", started).removesuffix("+00:00")
 
 
 def arms(header: Header, history: History, wording: ResultWording[Any]) -> Section:
