@@ -28,14 +28,14 @@ def read(arm):
 FAULT_RATE = 0.2
 
 
-def _from_tests(name: str) -> Any:
+def from_tests(name: str) -> Any:
     sys.path.append(str(Path(__file__).resolve().parents[2] / "tests"))
     return importlib.import_module(name)
 
 
 def _round_seconds(count: int, sizes: tuple[int, ...]) -> list[float]:
     """The median round in which each board, under MicroPython, takes a group of each size."""
-    unix_board = _from_tests("support").UnixBoard
+    unix_board = from_tests("support").UnixBoard
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         ports = [
             stack.enter_context(unix_board(Path(folder, str(i)), SENSOR, board_id=i)).port
@@ -70,7 +70,7 @@ def _many_boards(quick: bool) -> Iterator[Row]:
 
 def _faults(goal: int) -> Row:
     """Each kind of fault alone and all at once, with the largest and the smallest frames."""
-    links = _from_tests("links")
+    links = from_tests("links")
     kinds = [*([kind] for kind in links.KINDS), links.KINDS]
     mixes = itertools.cycle(itertools.product(kinds, (250, 32)))
     faults = runs = differing = 0
@@ -92,7 +92,7 @@ def _faults(goal: int) -> Row:
 
 def _relay(runs: int) -> Row:
     """All four kinds at once, in real time."""
-    links, sensor = _from_tests("links"), _from_tests("support").Gaussian
+    links, sensor = from_tests("links"), _from_tests("support").Gaussian
 
     def timed(seed: int, rate: float) -> tuple[Any, float]:
         paths = [links.Path(2 * seed + i, 0.3, **dict.fromkeys(links.KINDS, rate)) for i in (0, 1)]

@@ -1,0 +1,114 @@
+"""`--each`: a fleet with failing boards, and how time and memory grow with the boards."""
+
+import multiprocessing
+import random
+import resource
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+
+import fewbits
+from benchmarks import Row
+from benchmarks.boards import from_tests
+
+READING_SECONDS = 0.01
+ARMS = 8
+GAP = 0.5  # between each arm and the next better one, in standard deviations of a reading
+
+
+class Site:
+    """A slow sensor, with its own order of the arms."""
+
+    def __init__(self, number: int) -> None:
+        self.arms = [f"ch{11 + arm}" for arm in range(ARMS)]
+        self._random = random.Random(number)
+        self.means = [GAP * rank for rank in self._random.sample(range(ARMS), ARMS)]
+        self.best = self.arms[self.means.index(max(self.means))]
+
+    def read(self, arm: int) -> float:
+        time.sleep(READING_SECONDS)
+        return self._random.gauss(self.means[arm], 1.0)
+
+
+class Cost(NamedTuple):
+    """What some boards took together. `slowest` is the number of the one that read most."""
+
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+    right: int
+    slowest: int
+
+
+def _right(answers: fewbits.Answers, sites: dict[str, Site]) -> int:
+    results = answers.results.items()
+    return sum(r.exit_code == 0 and r.best == sites[name].best for name, r in results)
+
+
+def _peak_megabytes() -> float:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def _emulated(numbers: range) -> Cost:
+    fewbits.best_arm(fewbits.emulate(), seed=1)  # so that imports are not counted
+    sites = {str(number): Site(number) for number in numbers}
+    memory, began, cpu = _peak_megabytes(), time.perf_counter(), time.process_time()
+    answers = fewbits.best_arm(fewbits.emulate(sites, each=True), each=True, seed=1)
+    return Cost(
+        time.perf_counter() - began,
+        time.process_time() - cpu,
+        _peak_megabytes() - memory,
+        _right(answers, sites),
+        int(max(sites, key=lambda name: answers.results[name].pulls)),
+    )
+
+
+def _in_a_fresh_process(numbers: range) -> Cost:
+    with multiprocessing.get_context("forkserver").Pool(1) as process:
+        return process.apply(_emulated, [numbers])
+
+
+def _with_failures() -> Row:
+    """Twenty boards on pseudo-terminals. One is never on, and one is unplugged after 3 rounds."""
+    sites = {f"b{number}": Site(number) for number in range(20)}
+    with ExitStack() as stack:
+        boards: dict[str, Any] = {n: from_tests("links").PtyBoard(s) for n, s in sites.items()}
+        for name in boards.keys() - {"b3"}:
+            stack.enter_context(boards[name])
+        rounds = []
+
+        def on_round(readings: fewbits.Readings) -> None:
+            rounds.append(readings.board)
+            if readings.board == "b8" and rounds.count("b8") == 3:
+                boards["b8"].unplug()
+
+        ports = {name: board.port for name, board in boards.items()}
+        with fewbits.connect(ports, each=True, patience=5) as fleet:
+            answers = fewbits.best_arm(fleet, each=True, seed=1, on_round=on_round)
+    right, failed = _right(answers, sites), list(answers.errors)
+    return (
+        "20 boards, b3 off and b8 unplugged midway",
+        f"{right} right; errors for {' and '.join(failed)}",
+        "",
+        "18 right, 2 named errors",
+        (right, failed) == (18, ["b3", "b8"]),
+    )
+
+
+def rows(options: Namespace) -> Iterator[Row]:
+    yield _with_failures()
+    for count in (4,) if options.quick else (8, 32, 128):
+        cost = _in_a_fresh_process(range(count))
+        alone = _in_a_fresh_process(range(cost.slowest, cost.slowest + 1))
+        yield (
+            f"{count} emulated boards, 10 ms a reading",
+            f"{cost.seconds:.1f} s, {cost.right} right; for each board "
+            f"{1000 * cost.cpu_seconds / count:.0f} ms of CPU and {cost.megabytes / count:.2f} MB",
+            f"the slowest alone: {alone.seconds:.1f} s",
+            "at most twice the time",
+            cost.seconds <= 2 * alone.seconds,
+        )
