@@ -292,6 +292,7 @@ _MOST_PRESSING = (
     StopReason.MAX_SECONDS,
     StopReason.MAX_BYTES,
     StopReason.BOARD_LOST,
+    StopReason.SENSOR_FAULT,
 )
 
 
@@ -313,15 +314,16 @@ class Answers:
 
     @property
     def errors(self) -> dict[str, str]:
-        """Of the boards that failed, were lost midway, or have a sensor with no working arm."""
+        """Of the boards that failed, were lost midway, or have a sensor that does not work."""
         errors = {}
         for name, each in self.boards.items():
             if isinstance(each, Failure):
                 errors[name] = each.error
-            elif each.reason == StopReason.BOARD_LOST or (
+            elif each.reason in (StopReason.BOARD_LOST, StopReason.SENSOR_FAULT) or (
                 each.reason == StopReason.ARMS_NOT_JUDGED and each.best is None
             ):
-                errors[name] = each.notes[0] if each.notes else str(each.reason)
+                causes = (note for note in each.notes if note not in each.dangers)
+                errors[name] = next(causes, str(each.reason))
         return errors
 
     @property

@@ -11,7 +11,7 @@ from fewbits.output.kinds.base import margin
 from fewbits.output.wording import counted, duration, listed
 from fewbits.results import Answers, Failure, Result, StopReason
 
-_MOST_NAMES = 4  # of the arms in one board's answer
+_MOST_NAMES = 4  # of arms or boards, in a cell or the headline
 
 
 class BoardRow(NamedTuple):
@@ -81,12 +81,15 @@ class AnswersWording:
         for status in ("decided", "done", "undecided", "interrupted", "failed"):
             if names := [name for name in statuses if statuses[name] == status]:
                 named = status in ("undecided", "failed") and len(names) < len(statuses)
-                parts.append(f"{len(names)} {status}" + (f" ({listed(names, 4)})" if named else ""))
+                parts.append(
+                    f"{len(names)} {status}" + (f" ({listed(names, _MOST_NAMES)})" if named else "")
+                )
         sentences = [f"{counted(len(statuses), 'board')}: {', '.join(parts)}."]
+        results = self.answers.results
+        if unsafe := [name for name in results if results[name].dangers]:
+            sentences.append(f"The hardware may not be safe on {listed(unsafe, _MOST_NAMES)}.")
         answered = [
-            result
-            for name, result in self.answers.results.items()
-            if statuses[name] in ("decided", "done")
+            result for name, result in results.items() if statuses[name] in ("decided", "done")
         ]
         votes = Counter(tuple(sorted(chosen_of(result))) for result in answered).most_common()
         if len(answered) > 1 and votes[0][1] > 1:

@@ -36,6 +36,7 @@ from fewbits.results import Answers, Failure, Readings, Result, StopReason, Verd
 _CUT_SHORT = (
     StopReason.INTERRUPTED,
     StopReason.BOARD_LOST,
+    StopReason.SENSOR_FAULT,
     StopReason.JOURNAL_FAILED,
     StopReason.ARMS_NOT_JUDGED,
 )

@@ -13,6 +13,7 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from fewbits.errors import ExitCode, FewbitsError
+from fewbits.experiment.interrupts import Interrupts
 from fewbits.link import clock
 from fewbits.results import Answers, Failure, Result, StopReason
 
@@ -41,26 +42,31 @@ class SideBySide:
         self._latest[name] = replace(result, journal=None) if isinstance(result, Result) else result
 
     def run(self, jobs: Mapping[str, Job], progress: Callable[[Answers], object] | None) -> Answers:
-        """Ctrl-C stops every job, and gives what they have. Any fault of a program's own, such as
-        an error in `on_round`, stops them too, and is raised once the boards rest.
+        """Ctrl-C stops every job, and gives what they have.
+
+        A fault of the program's own, as in `on_round`, stops them too, and is then raised.
         """
-        try:
-            self._start(jobs)
-            while self._running and not self._stop.is_set():
-                if progress:
-                    progress(self._answers())
-                self._all_ended.wait(_WATCH_EVERY)
-        except KeyboardInterrupt:
-            pass
-        finally:
-            self._wind_down()
+        with Interrupts() as interrupts:
+            try:
+                self._start(jobs)
+                while self._running and not self._stop.is_set():
+                    if progress:
+                        progress(self._answers())
+                    self._all_ended.wait(_WATCH_EVERY)
+            except KeyboardInterrupt:
+                pass
+            finally:
+                interrupts.held = True  # a closed terminal sends two signals
+                self._wind_down()
         if self._crash:
             raise self._crash
         for name in self._names:
             result = self._latest.setdefault(name, _NOT_REACHED)
             if isinstance(result, Result) and result.reason == StopReason.RUNNING:
-                notes = [_NOT_STOPPED, *result.notes]
-                self.note(name, replace(result, reason=StopReason.INTERRUPTED, notes=notes))
+                result = replace(
+                    result, notes=[_NOT_STOPPED, *result.notes], dangers=[_NOT_STOPPED]
+                )
+                self.note(name, replace(result, reason=StopReason.INTERRUPTED))
         return self._answers()
 
     def _answers(self) -> Answers:
@@ -103,13 +109,10 @@ class SideBySide:
                 self._all_ended.set()
 
     def _wind_down(self) -> None:
-        """Wait for as long as boards keep stopping. A second Ctrl-C ends the wait."""
+        """Wait for as long as boards keep stopping."""
         self._stop.set()
         left, deadline = len(self._running), time.monotonic() + _STOPPING_SECONDS
-        try:
-            while self._running and time.monotonic() < deadline:
-                self._all_ended.wait(_WATCH_EVERY)
-                if len(self._running) < left:
-                    left, deadline = len(self._running), time.monotonic() + _STOPPING_SECONDS
-        except KeyboardInterrupt:
-            pass
+        while self._running and time.monotonic() < deadline:
+            self._all_ended.wait(_WATCH_EVERY)
+            if len(self._running) < left:
+                left, deadline = len(self._running), time.monotonic() + _STOPPING_SECONDS
