@@ -92,7 +92,7 @@ def _faults(goal: int) -> Row:
 
 def _relay(runs: int) -> Row:
     """All four kinds at once, in real time."""
-    links, sensor = from_tests("links"), _from_tests("support").Gaussian
+    links, sensor = from_tests("links"), from_tests("support").Gaussian
 
     def timed(seed: int, rate: float) -> tuple[Any, float]:
         paths = [links.Path(2 * seed + i, 0.3, **dict.fromkeys(links.KINDS, rate)) for i in (0, 1)]
