@@ -134,11 +134,12 @@ def emulate(
     named = name_boards(Radio() if sensor is None else sensor, "sensor")
     airtime = _airtime(lora, airtime_limit)
     refuse_pool(each and pool)
-    patience = 24 * 3600.0 if paced and not _instant(named) else math.inf
     # Files are loaded now, since importing is not for several threads at once.
     named = [(name, load_sensor(s, None) if isinstance(s, str) else s) for name, s in named]
 
     def member(position: int, name: str | None, sensor: Any) -> Member:
+        instant = _instant([(name, sensor)] if each else named)
+        patience = 24 * 3600.0 if paced and not instant else math.inf
         emulator = Emulator(sensor, max_frame)
         link = ReliableLink(Wire(emulator, name or "the emulated board", airtime), patience, 1.0)
         return Member(Session(link, random.Random(position)), name, emulator)

@@ -103,7 +103,8 @@ class Loop(Generic[ItsResult]):
     def _step(self) -> None:
         self._command.stop_if_over()
         self._show_progress()
-        round, longest = self._ask()
+        with clock.turn():
+            round, longest = self._ask()
         if readings := self._measure(round, longest):
             self._command.inspect(round, readings, self._simulation)
             self._record(readings)
@@ -112,7 +113,8 @@ class Loop(Generic[ItsResult]):
 
     def _show_progress(self) -> None:
         if self._options.progress and clock.now() - self._progress_shown_at > _PROGRESS_EVERY:
-            self._options.progress(self._command.result())
+            with clock.turn():
+                self._options.progress(self._command.result())
             self._progress_shown_at = clock.now()
 
     def _ask(self) -> tuple[Round, float]:
@@ -158,7 +160,8 @@ class Loop(Generic[ItsResult]):
                     StopReason.JOURNAL_FAILED,
                     f"The journal could not be written: {error.strerror}. Make room, then resume.",
                 ) from None
-        self._command.tell(readings)
+        with clock.turn():
+            self._command.tell(readings)
         self._interrupts.release()
         if self._options.on_round:
             self._options.on_round(readings)

@@ -8,19 +8,32 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import contextmanager
 from time import monotonic as now
 from typing import TypeAlias, TypeVar
 
 from fewbits.errors import FewbitsError
 
-__all__ = ["Overdue", "Task", "complete", "gather", "let_finish", "now", "share", "sleep", "wait"]
+__all__ = [
+    "Overdue",
+    "Task",
+    "complete",
+    "gather",
+    "let_finish",
+    "now",
+    "share",
+    "sleep",
+    "turn",
+    "wait",
+]
 
 K = TypeVar("K")
 T = TypeVar("T")
 Task: TypeAlias = Generator[bool, None, T]
 
 _SHORTEST_SLEEP, _LONGEST_SLEEP = 0.0001, 0.02  # seconds between two looks at idle tasks
+_LONGEST_WAIT_FOR_TURN = 1.0  # seconds
 
 
 class Overdue(Exception):
@@ -35,6 +48,7 @@ class _ThisThread(threading.local):
 
 
 _thread = _ThisThread()
+_computing = threading.Lock()
 
 
 def share(threads: int, stop: threading.Event) -> None:
@@ -48,6 +62,21 @@ def share(threads: int, stop: threading.Event) -> None:
 def let_finish() -> None:
     """Ignore the `stop` of `share` from now on, so that the board is left in order."""
     _thread.stop = None
+
+
+@contextmanager
+def turn() -> Iterator[None]:
+    """For a stretch of arithmetic, which the threads of `share` take one at a time.
+
+    numpy lets go of the interpreter at every step, and many threads that snatch it from each other
+    take half as long again. None waits long, though, for another's turn to end.
+    """
+    taken = _thread.stop is not None and _computing.acquire(timeout=_LONGEST_WAIT_FOR_TURN)
+    try:
+        yield
+    finally:
+        if taken:
+            _computing.release()
 
 
 def sleep(seconds: float) -> None:

@@ -16,12 +16,17 @@ if TYPE_CHECKING:
 
 _STYLES = {"failed": "red", "undecided": "yellow", "interrupted": "yellow", "waiting": "dim"}
 _LIVE_ORDER = ("failed", "running", "waiting")  # where not all boards fit; the rest come after
+_MOST_NOTES = 8
 _FIGURES_WIDTH = 56  # cells that the columns beside the names usually take
 
 
 def summary(screen: Screen, answers: Answers, footer: Sequence[str] = ()) -> str:
     """Every board gets its line, however low the terminal: each is an answer that was asked for."""
     wording = AnswersWording(answers)
+    notes = wording.notes()
+    if screen.console and len(notes) > _MOST_NOTES:
+        more = len(notes) - _MOST_NOTES + 1
+        notes[-more:] = [f"and {more} more notes; --json and --report have all"]
     return screen.render(
         [
             text(wording.headline(), "bold"),
@@ -29,7 +34,7 @@ def summary(screen: Screen, answers: Answers, footer: Sequence[str] = ()) -> str
             *_board_lines(screen, wording, list(answers.boards)),
             text(""),
             text(wording.cost()),
-            *(text(note, "yellow") for note in wording.notes()),
+            *(text(note, "yellow") for note in notes),
             *(text(error, "red") for error in wording.errors()),
             *(text(line, wrap=False) for line in footer),
         ]

@@ -126,14 +126,17 @@ class AnswersWording:
         return [*parts, counted(pulls, "pull")]
 
     def errors(self) -> list[str]:
-        return _by_text(self._errors.items())
+        """And dangers to the hardware, which come first."""
+        results = self.answers.results.items()
+        dangers = [(name, danger) for name, result in results for danger in result.dangers]
+        return _by_text([*dangers, *self._errors.items()])
 
     def notes(self) -> list[str]:
         return _by_text(
             (name, note)
             for name, result in self.answers.results.items()
             for note in result.notes
-            if note not in self._errors.get(name, "")
+            if note != self._errors.get(name) and note not in result.dangers
         )
 
 
