@@ -28,3 +28,16 @@ def board(tmp_path):
     """One that can be flashed."""
     with FakeBoard(tmp_path / "board") as fake:
         yield fake
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes a file of the user's project, and returns its path."""
+
+    def write(name, text):
+        path = tmp_path / "project" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
+
+    return write
