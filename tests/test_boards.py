@@ -227,6 +227,7 @@ def test_no_option_takes_nonsense(call):
     sensible = {("max_seconds", "inf"), ("max_seconds", "1e+300"), ("range", "array([0, 1])")}
     sensible |= {(switch, "-1") for switch in ("minimize", "every_reading", "lockstep")}
     sensible |= {("max_seconds", "None"), ("max_pulls", "None"), ("pulls", "None")}
+    sensible |= {("at_least", "-1"), ("at_most", "-1")}
     for name, parameter in inspect.signature(call).parameters.items():
         for value in (None, -1, math.nan, math.inf, 1e300, "x", ["x", "y"], np.arange(2)):
             if name in hooks or (name, repr(value)) in sensible or value is parameter.default:
