@@ -5,6 +5,7 @@ import io
 import json
 import math
 
+import numpy as np
 import pytest
 from rich.console import Console
 
@@ -86,6 +87,17 @@ def test_a_new_budget_reaches_a_board_that_was_away_when_it_was_given(journal):
     assert second.boards["a"].pulls == 120 and "-p c=PORT" in second.errors["c"]
     third = fewbits.resume(journal, boards("a", "b", "c"))
     assert [result.pulls for result in third.boards.values()] == [120] * 3
+
+
+def test_a_late_board_gets_the_features_of_the_others(journal):
+    def boards(late):
+        return fewbits.emulate({"a": fewbits.Replay(data), "b": late}, each=True)
+
+    data = {"x": [0.0, 0.1] * 100, "y": [1.0, 1.1] * 100}
+    features = {"y": np.array([1, 1]), "x": np.array([1, 0])}
+    options = {"policy": "linucb", "features": features, "pulls": 60, "journal": journal}
+    assert list(fewbits.run(boards(object()), each=True, **options).errors) == ["b"]
+    assert fewbits.resume(journal, boards(fewbits.Replay(data))).boards["b"].best == "y"
 
 
 def test_another_board_under_the_same_name_is_refused_alone(journal):

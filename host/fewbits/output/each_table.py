@@ -14,7 +14,13 @@ from fewbits.results import Answers
 if TYPE_CHECKING:
     from rich.text import Text
 
-_STYLES = {"failed": "red", "undecided": "yellow", "interrupted": "yellow", "waiting": "dim"}
+_STYLES = {
+    "failed": "red",
+    "undecided": "yellow",
+    "cut short": "yellow",
+    "interrupted": "yellow",
+    "waiting": "dim",
+}
 _LIVE_ORDER = ("failed", "running", "waiting")  # where not all boards fit; the rest come after
 _MOST_NOTES = 8
 _FIGURES_WIDTH = 56  # cells that the columns beside the names usually take

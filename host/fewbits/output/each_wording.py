@@ -9,15 +9,16 @@ from typing import NamedTuple
 from fewbits.output.kinds import wording_of
 from fewbits.output.kinds.base import margin
 from fewbits.output.wording import counted, duration, listed
-from fewbits.results import Answers, Failure, Result, StopReason
+from fewbits.results import Answers, Failure, Result, StopReason, Verdict
 
 _MOST_NAMES = 4  # of arms or boards, in a cell or the headline
+_NAMED = ("undecided", "cut short", "failed")  # the headline names such boards
 
 
 class BoardRow(NamedTuple):
     """One board's line in a table.
 
-    status: one word, such as decided or failed. `remark` says why, where that is not plain.
+    status: a word or two, such as decided or failed. `remark` says why, where that is not plain.
     """
 
     name: str
@@ -47,7 +48,10 @@ class AnswersWording:
             return "failed"
         if result.reason == StopReason.RUNNING:
             return "running"
-        return getattr(result, "status", "done")
+        if isinstance(result, Verdict):
+            return result.status
+        cut_short = result.exit_code or result.reason == StopReason.UNFINISHED
+        return "cut short" if cut_short else "done"
 
     def statuses(self) -> dict[str, str]:
         return {
@@ -78,9 +82,9 @@ class AnswersWording:
         """How the boards fared, and then the answer that most of them give."""
         statuses = self.statuses()
         parts = []
-        for status in ("decided", "done", "undecided", "interrupted", "failed"):
+        for status in ("decided", "done", "undecided", "cut short", "interrupted", "failed"):
             if names := [name for name in statuses if statuses[name] == status]:
-                named = status in ("undecided", "failed") and len(names) < len(statuses)
+                named = status in _NAMED and len(names) < len(statuses)
                 parts.append(
                     f"{len(names)} {status}" + (f" ({listed(names, _MOST_NAMES)})" if named else "")
                 )

@@ -113,7 +113,9 @@ def _stored_changes(options: Options, changes: dict[str, Any]) -> dict[str, Any]
 
 def _own_features(header: EachHeader, begun: list[JournalReader]) -> dict[str, Any]:
     """A board that has yet to begin takes its features from the headers of the others."""
-    if not (begun and header.options.get("features")):
+    features = header.options.get("features")
+    require(begun or features != OWN_OBJECT, "No board of that run has begun. Start anew.")
+    if not (begun and features):
         return {}
     rows: dict[str, Any] = {}
     for each in begun:
@@ -123,7 +125,7 @@ def _own_features(header: EachHeader, begun: list[JournalReader]) -> dict[str, A
 
 def _is_final(ended: Result, reader: JournalReader, changes: dict[str, Any]) -> bool:
     """Whether going on with these changes could add nothing to a board's result."""
-    if ended.reason in _CUT_SHORT or changes.keys() & _DONE_AT_THE_END:
+    if ended.reason in _CUT_SHORT or ended.dangers or changes.keys() & _DONE_AT_THE_END:
         return False
     stored = reader.header.options
     if isinstance(ended, Verdict) and ended.status == "decided":

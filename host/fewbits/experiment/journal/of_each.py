@@ -59,7 +59,7 @@ def given_options(options: Options) -> dict[str, Any]:
     """For a header: the stored options that were not left at their defaults."""
     declared = options_of(type(options))
     return {
-        name: value
+        name: msgspec.to_builtins(value, enc_hook=lambda array: array.tolist())
         for name, value in options.to_journal().items()
         if value != declared[name].default or (value is None and getattr(options, name))
     }
