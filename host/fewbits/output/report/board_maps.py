@@ -11,7 +11,7 @@ from fewbits.output.kinds import wording_of
 from fewbits.output.wording import figure
 from fewbits.results import Result
 
-_MOST_COLUMNS = 64
+_MOST_COLUMNS = 48
 _MOST_WITH_FIGURES = 16  # columns
 _LETTERS_ACROSS = 96  # that the columns' names may take together, before they are turned upright
 
