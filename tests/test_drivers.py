@@ -158,7 +158,9 @@ class Impatient(Rig):
         return super().read(arm)
 
 
-@pytest.mark.parametrize("needs, any_try_counts", [(0.06, False), (0.75, True), (2, False)])
+@pytest.mark.parametrize(
+    "needs, any_try_counts", [(0.06, False), (0.75, True), (2, False), (5, False)]
+)
 @pytest.mark.parametrize(
     "call, options",
     [

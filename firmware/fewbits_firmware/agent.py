@@ -82,8 +82,11 @@ class Agent:
         self._adopt(sensor)
 
     def _adopt(self, sensor: "Any") -> None:
+        from fewbits_firmware.inspection import check, introduce
+
+        check(sensor)
         self._sensor = CheckedSensor(sensor)
-        self._sensor.fill_in(self.greeting)
+        introduce(sensor, self._sensor, self.greeting)
         self._sensor.rest()
 
     def poll(self) -> int:
@@ -231,7 +234,9 @@ class Agent:
         new_error = error if error != self._last_told else ""
         self._last_told = error or self._last_told
         if settings.running:
-            self._accumulate(tallies)
+            from fewbits_firmware.running_means import accumulate
+
+            accumulate(tallies, self._totals)
         ending = b""
         if self._timed:
             ending = duration_byte(microseconds_since(measurement.began, measurement.began_us))
@@ -240,12 +245,3 @@ class Agent:
         self._responder.answer(reply + ending if ending else reply)
         for tally in tallies:
             self._key = (self._key + tally.order.count) & KEY_MASK
-
-    def _accumulate(self, tallies: "list[Tally]") -> None:
-        """Turn each group into the arm's readings since the run began."""
-        for tally in tallies:
-            if not tally.state:
-                _, total, readings = self._totals.get(tally.order.arm, (None, 0.0, 0))
-                tally.sums[0] = total = total + tally.sums[0]
-                tally.weight += readings
-                self._totals[tally.order.arm] = tally.ref, total, tally.weight

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import sys
 import time
 
 from fewbits_firmware import streams
@@ -37,6 +38,7 @@ def create(sensor: "Any" = None) -> Agent:
         from fewbits_firmware.unloaded import RetryingAgent
 
         agent = RetryingAgent(load, error, link, *identity)
+    _unload("inspection")
     agent.saved_file = _SAVED
     return agent
 
@@ -51,6 +53,12 @@ def saved() -> "Any":
             return json.load(file)
     except (OSError, ValueError):
         return None
+
+
+def _unload(module: str) -> None:
+    """Free the heap that a module's code takes. Its package, too, refers to it."""
+    if sys.modules.pop("fewbits_firmware." + module, None):
+        delattr(sys.modules["fewbits_firmware"], module)
 
 
 def serve(agent: Agent) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from fewbits.link.clock import Task
 
 # Milliseconds between readings, each a little above what common chips need.
-_PAUSES = (10, 30, 70, 130, 260, 420, 520, 800, 1050, 2100)
+_PAUSES = (10, 30, 70, 130, 260, 420, 520, 800, 1050, 2100, 5200)
 _MISTAKES = ("read returned", "TypeError", "NameError", "AttributeError", "ImportError")
 
 

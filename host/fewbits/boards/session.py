@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from fewbits.boards import stall
 from fewbits.boards.recovery import Recovery
+from fewbits.boards.splitting import split as split
 from fewbits.errors import BoardError, LinkError
 from fewbits.link import clock
 from fewbits.link.airtime import Airtime
@@ -24,7 +25,7 @@ from fewbits_shared.codecs import CODECS
 from fewbits_shared.dither_stream import KEY_MASK
 from fewbits_shared.greeting import Greeting
 from fewbits_shared.grids import Settings
-from fewbits_shared.limits import MAX_FAILURES, MAX_ORDERS, MAX_READING, MAX_VALUES
+from fewbits_shared.limits import MAX_FAILURES, MAX_READING
 from fewbits_shared.reply import CLEAN, REFUSED, read_duration, read_status, read_values
 from fewbits_shared.request import Order
 
@@ -34,23 +35,6 @@ if TYPE_CHECKING:
 _MOST_RESTARTS = 8  # during one request
 _OUTAGE_PAUSES = (0.05, 0.25, 1.0, 3.0)  # seconds, before each further try of a failing arm
 _BOOT_SECONDS = 5.0  # opening a port may reset its board
-
-
-def split(orders: list[Order]) -> Iterator[list[Order]]:
-    """Cut a round into requests: by groups first, so that each request still spans the arms."""
-    if len(orders) <= MAX_ORDERS and sum([o.count for o in orders]) <= MAX_VALUES:
-        yield orders
-        return
-    blocks = [orders[i : i + MAX_ORDERS] for i in range(0, len(orders), MAX_ORDERS)]
-    passes = math.ceil(max([sum([o.count for o in block]) for block in blocks]) / MAX_VALUES)
-    while any(sum(math.ceil(o.count / passes) for o in block) > MAX_VALUES for block in blocks):
-        passes += 1
-    if len(blocks) > 1:  # there and back, so that a steady drift favours no block
-        passes += passes % 2
-    for turn in range(passes):
-        for block in reversed(blocks) if turn % 2 else blocks:
-            shares = [(o, o.count * (turn + 1) // passes - o.count * turn // passes) for o in block]
-            yield [Order(o.arm, count, o.size, o.grid) for o, count in shares if count]
 
 
 class SensorError(BoardError):

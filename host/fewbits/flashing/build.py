@@ -73,7 +73,11 @@ def _firmware_sources() -> Iterator[tuple[str, Path]]:
 
 @cache
 def strip(source: str) -> str:
-    """Without `if TYPE_CHECKING:` blocks and `@host_only` definitions. Lines keep their numbers."""
+    """Without what only CPython needs, to save a board's heap. Lines keep their numbers.
+
+    That is `if TYPE_CHECKING:` blocks, `@host_only` definitions, and imports from `compat`, whose
+    names MicroPython's compiler knows by itself.
+    """
     lines = source.split("\n")
 
     def blank(first: int, last: int | None, column: int, stand_in: str = "pass") -> None:
@@ -90,6 +94,8 @@ def strip(source: str) -> str:
         ):
             blank(node.decorator_list[0].lineno, node.end_lineno, node.col_offset)
             children = []
+        elif isinstance(node, ast.ImportFrom) and node.module == "fewbits_shared.compat":
+            blank(node.lineno, node.end_lineno, node.col_offset)
         for child in children:
             visit(child)
 
@@ -130,7 +136,10 @@ def _compile(source: str, architecture: str, shown: str) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         given, made = Path(folder, "module.py"), Path(folder, "module.mpy")
         given.write_bytes(source.encode())
-        done = _mpy_cross(f"-march={architecture}", "-s", shown, "-o", str(made), str(given))
+        options = [f"-march={architecture}", "-s", shown, "-o", str(made)]
+        if shown.partition("/")[0] in PACKAGES:
+            options.append("-O3")  # the firmware's line numbers would take 1 KB of the heap
+        done = _mpy_cross(*options, str(given))
         if done.returncode:
             raise UsageError(
                 f"MicroPython cannot compile {shown}. Mend it and flash again.\n"
