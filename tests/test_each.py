@@ -9,7 +9,9 @@ import pytest
 import fewbits
 from fewbits.emulation.emulator import Emulator
 from fewbits.errors import ExitCode
+from fewbits.experiment.commands.best import Best
 from fewbits.experiment.each import side_by_side
+from fewbits.link import clock
 from links import essence
 from support import Gaussian, wait_for
 
@@ -99,6 +101,26 @@ def test_a_blocked_board_holds_up_no_other():
     answers = fewbits.best_arm(boards, each=True, progress=progress, sigma=1)
     assert best_of(answers) == {"slow": "arm1", "quick": "arm2"}
     assert not any(arm.failed for arm in answers.boards["slow"].arms)
+
+
+def test_a_long_computation_for_one_board_holds_up_no_other(monkeypatch):
+    monkeypatch.setattr(clock, "_LONGEST_TURN", 0.001)
+    other_is_done = threading.Event()
+    learn = Best.tell
+
+    def tell(self, readings):
+        if len(self.state.names) == 2:
+            assert other_is_done.wait(30)
+        learn(self, readings)
+
+    def progress(answers):
+        if "quick" in best_of(answers):
+            other_is_done.set()
+
+    monkeypatch.setattr(Best, "tell", tell)
+    boards = fewbits.emulate({"slow": peaked(1, arms=2), "quick": peaked(2)}, paced=False)
+    answers = fewbits.best_arm(boards, each=True, progress=progress)
+    assert best_of(answers) == {"slow": "arm1", "quick": "arm2"}
 
 
 def test_boards_may_differ_and_a_broken_one_fails_alone():

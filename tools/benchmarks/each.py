@@ -1,5 +1,6 @@
 """`--each`: a fleet with failing boards, and how time and memory grow with the boards."""
 
+import heapq
 import multiprocessing
 import random
 import resource
@@ -34,13 +35,13 @@ class Site:
 
 
 class Cost(NamedTuple):
-    """What some boards took together. `slowest` is the number of the one that read most."""
+    """What some boards took together. `busiest` are the numbers of those that read most."""
 
     seconds: float
     cpu_seconds: float
     megabytes: float
     right: int
-    slowest: int
+    busiest: list[int]
 
 
 def _right(answers: fewbits.Answers, sites: dict[str, Site]) -> int:
@@ -63,7 +64,7 @@ def _emulated(numbers: range) -> Cost:
         time.process_time() - cpu,
         _peak_megabytes() - memory,
         _right(answers, sites),
-        int(max(sites, key=lambda name: answers.results[name].pulls)),
+        heapq.nlargest(3, numbers, key=lambda number: answers.results[str(number)].pulls),
     )
 
 
@@ -103,12 +104,12 @@ def rows(options: Namespace) -> Iterator[Row]:
     yield _with_failures()
     for count in (4,) if options.quick else (8, 32, 128):
         cost = _in_a_fresh_process(range(count))
-        alone = _in_a_fresh_process(range(cost.slowest, cost.slowest + 1))
+        alone = max(_in_a_fresh_process(range(n, n + 1)).seconds for n in cost.busiest)
         yield (
             f"{count} emulated boards, 10 ms a reading",
             f"{cost.seconds:.1f} s, {cost.right} right; for each board "
             f"{1000 * cost.cpu_seconds / count:.0f} ms of CPU and {cost.megabytes / count:.2f} MB",
-            f"the slowest alone: {alone.seconds:.1f} s",
+            f"the slowest alone: {alone:.1f} s",
             "at most twice the time",
-            cost.seconds <= 2 * alone.seconds,
+            cost.seconds <= 2 * alone,
         )

@@ -9,7 +9,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from time import monotonic as now
 from typing import TypeAlias, TypeVar
 
@@ -33,7 +33,7 @@ T = TypeVar("T")
 Task: TypeAlias = Generator[bool, None, T]
 
 _SHORTEST_SLEEP, _LONGEST_SLEEP = 0.0001, 0.02  # seconds between two looks at idle tasks
-_LONGEST_WAIT_FOR_TURN = 1.0  # seconds
+_LONGEST_TURN = 1.0  # seconds
 
 
 class Overdue(Exception):
@@ -48,7 +48,6 @@ class _ThisThread(threading.local):
 
 
 _thread = _ThisThread()
-_computing = threading.Lock()
 
 
 def share(threads: int, stop: threading.Event) -> None:
@@ -64,19 +63,38 @@ def let_finish() -> None:
     _thread.stop = None
 
 
-@contextmanager
-def turn() -> Iterator[None]:
+class _Turns:
+    """A lock that is not waited for while one holder keeps it for long."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._taken = 0
+
+    @contextmanager
+    def take(self) -> Iterator[None]:
+        taken_before = None
+        while taken_before != self._taken:
+            taken_before = self._taken
+            if self._lock.acquire(timeout=_LONGEST_TURN):
+                try:
+                    self._taken += 1
+                    yield
+                finally:
+                    self._lock.release()
+                return
+        yield
+
+
+_turns = _Turns()
+
+
+def turn() -> AbstractContextManager[None]:
     """For a stretch of arithmetic, which the threads of `share` take one at a time.
 
     numpy lets go of the interpreter at every step, and many threads that snatch it from each other
-    take half as long again. None waits long, though, for another's turn to end.
+    take half as long again.
     """
-    taken = _thread.stop is not None and _computing.acquire(timeout=_LONGEST_WAIT_FOR_TURN)
-    try:
-        yield
-    finally:
-        if taken:
-            _computing.release()
+    return _turns.take() if _thread.stop else nullcontext()
 
 
 def sleep(seconds: float) -> None:
