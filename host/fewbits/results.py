@@ -147,6 +147,37 @@ class Arm:
     cost: float | None = None
 
 
+@dataclass(frozen=True)
+class Curve:
+    """The fitted mean and its band along one axis. They are None where the settings fail."""
+
+    axis: str
+    values: list[Any]
+    mean: list[float | None]
+    low: list[float | None]
+    high: list[float | None]
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    """The fitted mean over two axes, as `mean[row][column]`."""
+
+    rows: str
+    columns: str
+    row_values: list[Any]
+    column_values: list[Any]
+    mean: list[list[float | None]]
+
+
+@dataclass(frozen=True)
+class FittedResponse:
+    """Sections of the response of numeric settings, which all pass `through` one setting."""
+
+    through: dict[str, Any]
+    curves: list[Curve]
+    maps: list[HeatMap]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Result:
     """What `best` and `run` both report.
@@ -217,6 +248,9 @@ class Verdict(Result):
     checking: the arms that need more readings.
     arm_count: how many arms the question was asked of, read or not.
     top, at_least, at_most, cheapest: the question, as asked.
+    tolerance_from: `given`; or for numeric settings the response's `range`, or its `noise`.
+    resolution: for numeric settings, how many values wide on each axis an unseen peak could be.
+    response: the fit of numeric settings, if the verdict rests on one.
     """
 
     status: Literal["decided", "undecided"]
@@ -231,6 +265,9 @@ class Verdict(Result):
     at_least: float | None = None
     at_most: float | None = None
     cheapest: bool = False
+    tolerance_from: Literal["given", "range", "noise"] = "given"
+    resolution: dict[str, int] | None = None
+    response: FittedResponse | None = None
 
     @property
     def kind(self) -> str:

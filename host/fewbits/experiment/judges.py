@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from fewbits.experiment.asking import question_of
 from fewbits.experiment.conditions import Conditions
@@ -13,22 +15,46 @@ from fewbits.learners.claims_with_sigma import ClaimsWithSigma
 from fewbits.learners.race import Race
 from fewbits.learners.race_timing import Cover
 from fewbits.learners.race_with_sigma import RaceWithSigma
+from fewbits.settings.axes import Axes
 from fewbits.stats.claims import Span
+
+if TYPE_CHECKING:
+    from fewbits.experiment.searching import Searching
 
 _COVER_SECONDS = 5.0  # over a port, unless --min-seconds says otherwise
 _REFRESH_SECONDS = 3.0  # the slowest common chips give a fresh reading every two seconds
 
 
 def make_judge(arms: int, options: BestOptions, conditions: Conditions) -> Judge:
-    question = question_of(options, conditions)
     if not (sigma := options.noise):
-        span, cover = _span(options, conditions), _cover(options, conditions)
-        return Race(arms, options, question, span, cover, _patience(options, conditions))
+        return _make_race(arms, options, conditions)
     if not options.asks_for_best:
-        return ClaimsWithSigma(arms, options, question, sigma)
+        return ClaimsWithSigma(arms, options, question_of(options, conditions), sigma)
     if options.method == "race":
         return RaceWithSigma(arms, options, sigma)
     return elimination.METHODS[options.method](arms, options, sigma)
+
+
+def _make_race(arms: int, options: BestOptions, conditions: Conditions) -> Race:
+    span, cover = _span(options, conditions), _cover(options, conditions)
+    return Race(
+        arms, options, question_of(options, conditions), span, cover, _patience(options, conditions)
+    )
+
+
+def make_searching(
+    names: Sequence[str], options: BestOptions, conditions: Conditions
+) -> Searching | None:
+    """For numeric settings, unless they are to be compared as a plain list."""
+    if not isinstance(names, Axes) or options.method != "race" or names.like_a_list:
+        return None
+    # Late, since scipy's optimiser is slow to load.
+    from fewbits.experiment.searching import Searching
+    from fewbits.learners.surface import Aim
+
+    cover, missing = _cover(options, conditions), _span(options, conditions).missing
+    aim = Aim(question_of(options, conditions), options.tolerance, options.delta, cover, missing)
+    return Searching(names, options, aim, lambda: _make_race(len(names), options, conditions))
 
 
 def _span(options: BestOptions, conditions: Conditions) -> Span:

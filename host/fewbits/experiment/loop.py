@@ -38,7 +38,7 @@ class Loop(Generic[ItsResult]):
     ) -> None:
         self._command = command
         self._options = command.options
-        self._learner, self._counts = command.state.learner, command.state.counts
+        self._counts = command.state.counts
         self._fleet = fleet
         self._chosen = chosen
         self._journal = journal
@@ -120,10 +120,10 @@ class Loop(Generic[ItsResult]):
     def _ask(self) -> tuple[Round, float]:
         """The next round within all budgets, and the seconds past which it is better begun anew."""
         budget, tightest, longest = self._budgets.allowance()
-        round = self._learner.ask(budget)
+        round = self._command.state.learner.ask(budget)
         while round and not self._budgets.has_bytes_for(round):
             tightest = StopReason.MAX_BYTES
-            round = self._learner.ask(budget._replace(pulls=round.pulls * 3 // 4))
+            round = self._command.state.learner.ask(budget._replace(pulls=round.pulls * 3 // 4))
         if not round:
             raise Stop(self._command.why_no_round(tightest))
         return round, math.inf if round.settings.running else longest
@@ -169,4 +169,4 @@ class Loop(Generic[ItsResult]):
     def _ends_every_arm(self, readings: Readings) -> bool:
         """Such a round stays out of the journal, so that a mended sensor can resume the run."""
         given_up = {groups.arm for groups in readings.groups if groups.state == GIVEN_UP}
-        return bool(given_up) and given_up.issuperset(self._learner.live)
+        return bool(given_up) and given_up.issuperset(self._command.state.learner.live)

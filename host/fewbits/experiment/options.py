@@ -174,8 +174,8 @@ class BestOptions(Options):
     confidence: Annotated[float, Meta(ge=0.5, le=1 - 1e-9)] = option(
         0.95, "P", "how sure the verdict must be"
     )
-    tolerance: Annotated[float, Meta(ge=0, le=MAX_READING)] = option(
-        0.0, "X", "accept an arm this close to the best"
+    tolerance: Annotated[float, Meta(ge=0, le=MAX_READING)] | None = option(
+        None, "X", "accept an arm this close to the best; 0, or with axes a hundredth of the range"
     )
     apply: bool = option(False, "", "select the winner and hold it", stored=False)
     save: bool = option(False, "", "store the winner on the board", stored=False)

@@ -52,7 +52,7 @@ class RunState:
             "pulls": self.counts.pulls,
             "rounds": self.learner.rounds,
             "seconds": self.counts.seconds,
-            "arms": self._arms(still_in),
+            "arms": self._arms(leader, still_in),
             "link": self.counts.traffic,
             "unit": self.unit,
             "board": self.board_ids,
@@ -68,10 +68,11 @@ class RunState:
     def _setting(self, arm: int) -> Setting | None:
         return self.names.setting(arm) if isinstance(self.names, Axes) else None
 
-    def _arms(self, still_in: Container[int]) -> list[Arm]:
+    def _arms(self, leader: int | None, still_in: Container[int]) -> list[Arm]:
         counts, arms = self.counts, []
         means, widths = self.learner.mean + self.pooling.to_average, self.learner.widths()
-        for arm in self.listed_arms().tolist():
+        listed = self.listed_arms()  # a fit may choose a setting before it is read
+        for arm in (listed if leader is None else np.union1d(listed, leader)).tolist():
             state: Literal["in", "out", "not judged"] = "in" if arm in still_in else "out"
             if arm in counts.dropped_out:
                 state = "not judged"

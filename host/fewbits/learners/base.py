@@ -61,6 +61,10 @@ class Learner(ABC):
         """The arms that are in the answer or, but for the tolerance, may yet be."""
         return [int(arm) for arm in self.live]
 
+    def in_use(self) -> list[int]:
+        """The arms that a run which goes on would still read."""
+        return [int(arm) for arm in self.live]
+
     def rng(self) -> np.random.Generator:
         """Random numbers that depend only on the seed and the round, as resuming requires."""
         self._bits.state = self._first_state
@@ -71,10 +75,10 @@ class Learner(ABC):
 class Judge(Learner):
     """A learner that answers a question about the arms, and stops once the answer is shown."""
 
-    def __init__(self, arms: int, sign: int, seed: int, tolerance: float) -> None:
+    def __init__(self, arms: int, sign: int, seed: int, tolerance: float | None) -> None:
         super().__init__(arms, sign, seed)
         self.mean = np.full(arms, np.nan)
-        self.tolerance = tolerance
+        self.tolerance = tolerance or 0.0
 
     @abstractmethod
     def chosen(self) -> list[int]:
@@ -134,7 +138,7 @@ class Judge(Learner):
 class Eliminator(Judge):
     """A judge of the best arm that reads all live arms alike, and drops a beaten arm for good."""
 
-    def __init__(self, arms: int, sign: int, seed: int, tolerance: float) -> None:
+    def __init__(self, arms: int, sign: int, seed: int, tolerance: float | None) -> None:
         super().__init__(arms, sign, seed, tolerance)
         # The least that any look has shown of how far the best may be above each arm.
         self._doubts = np.full(arms, np.inf)

@@ -16,6 +16,8 @@ from fewbits_shared.limits import MAX_ARMS, MAX_AXES, MAX_NAME, MAX_READING, MAX
 Value: TypeAlias = int | float | str
 Setting: TypeAlias = dict[str, Value]
 
+MOST_LISTED = 4096  # settings that can be compared as a plain list
+
 
 def label(value: Value) -> str:
     """A value as a setting's name shows it."""
@@ -59,6 +61,12 @@ class Axes(Sequence[str]):
             [name, axis.start, axis.stop, axis.step] if isinstance(axis, range) else [name, axis]
             for name, axis in self.values.items()
         ]
+
+    @property
+    def like_a_list(self) -> bool:
+        """Whether no setting has a neighbour, and they are few enough to be compared one by one."""
+        sizes = [size for size, ordered in zip(self.shape, self.ordered, strict=True) if ordered]
+        return max(sizes, default=1) == 1 and len(self) <= MOST_LISTED
 
     def __len__(self) -> int:
         return math.prod(self.shape)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from fewbits.errors import UsageError, require
-from fewbits.settings.axes import Axes, Value, label
+from fewbits.settings.axes import MOST_LISTED, Axes, Value, label
 
 _EXAMPLE = "as in --only cap=10..25 lna=4,5"
 
@@ -72,3 +72,12 @@ def _places(axes: Axes, axis: str, item: str) -> range:
             found = range(bisect_left(values, least), bisect_right(values, most))
     require(found, f"--only {axis}={item} matches no value. The axes are: {axes.describe()}.")
     return found
+
+
+def require_few(arms: Sequence[str], method: str) -> None:
+    """Refuse a method that takes numeric settings as a plain list, if they are too many for it."""
+    require(
+        not isinstance(arms, Axes) or len(arms) <= MOST_LISTED,
+        f"With {method}, settings are compared one by one, and {len(arms):,} are too many. Leave "
+        f"it out, or narrow them to {MOST_LISTED:,} with --only.",
+    )

@@ -15,13 +15,14 @@ from fewbits.experiment import asking, notes
 from fewbits.experiment.budgets import Stop
 from fewbits.experiment.commands.base import Command
 from fewbits.experiment.conditions import Conditions
-from fewbits.experiment.judges import make_judge
+from fewbits.experiment.judges import make_judge, make_searching
 from fewbits.experiment.judging import Referee
 from fewbits.experiment.options import RUNNING_METHODS, BestOptions
 from fewbits.experiment.state import RunState
 from fewbits.learners import elimination
 from fewbits.learners.rounds import Round
 from fewbits.results import LOST, Readings, StopReason, Verdict
+from fewbits.settings.narrowing import require_few
 from fewbits.stats.arrays import Ints
 from fewbits_shared.codecs import NAMES, dither
 from fewbits_shared.limits import MAX_SIZE
@@ -48,7 +49,10 @@ class Best(Command[BestOptions, Verdict]):
         self, options: BestOptions, names: Sequence[str], unit: str, conditions: Conditions
     ) -> None:
         self.options = options
-        self._learner = make_judge(len(names), options, conditions)
+        self._searching = searching = make_searching(names, options, conditions)
+        self._learner = (
+            searching.judge if searching else make_judge(len(names), options, conditions)
+        )
         self.state = RunState(names, unit, self._learner)
         self.state.costs = options.costs or conditions.costs
         self._referee = Referee(self._learner, self.state.counts, options)
@@ -58,6 +62,8 @@ class Best(Command[BestOptions, Verdict]):
         asking.check_size(options, len(names))
         if options.costs is not None:
             options.costs = asking.listed_costs(options.costs, names)
+        if options.method != "race":
+            require_few(names, f"--method {options.method}")
         if options.max_seconds is None and not fleet.emulated:
             options.max_seconds = max(cls.real_board_seconds, 20 * (options.min_seconds or 0))
 
@@ -121,6 +127,9 @@ class Best(Command[BestOptions, Verdict]):
 
     def tell(self, readings: Readings) -> None:
         super().tell(readings)
+        if self._searching and (race := self._searching.hand_over()):
+            self._learner = self.state.learner = race
+            self._referee = Referee(race, self.state.counts, self.options)
         self._referee.review_round()
 
     def leave(self, fleet: Fleet, stop: Stop) -> str:
@@ -160,7 +169,8 @@ class Best(Command[BestOptions, Verdict]):
             at_most=options.at_most,
             cheapest=options.cheapest,
             confidence=options.confidence,
-            tolerance=options.tolerance,
+            tolerance=self._learner.tolerance,
+            **(self._searching.fields(self.state.listed_arms()) if self._searching else {}),
             minimize=bool(options.minimize),
             seed=options.run_seed,
             notes=[each for each in (note, *self._notes(), *self.state.source_notes) if each],
@@ -176,6 +186,8 @@ class Best(Command[BestOptions, Verdict]):
                 "--arms."
             )
         yield from notes.on_readings(counts, names, learner.contenders())
+        if self._searching:
+            yield from self._searching.notes()
         yield from self.state.pooling.notes(learner.leader(), self.options.sign, names)
         if outside := self._referee.outside_range:
             yield (

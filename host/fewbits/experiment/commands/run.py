@@ -5,15 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fewbits.boards.fleet import Fleet
 from fewbits.emulation.simulation import Simulation
-from fewbits.errors import require
+from fewbits.errors import flag, require
 from fewbits.experiment import notes
 from fewbits.experiment.commands.base import Command
 from fewbits.experiment.conditions import Conditions
-from fewbits.experiment.declaring import OWN_OBJECT
+from fewbits.experiment.declaring import OWN_OBJECT, options_of
 from fewbits.experiment.options import RunOptions
 from fewbits.experiment.pooling import Pooling
 from fewbits.experiment.state import RunState
@@ -21,7 +21,33 @@ from fewbits.learners.bandit import Bandit
 from fewbits.learners.linear import feature_rows
 from fewbits.learners.rounds import Round
 from fewbits.results import FROM_OUTSIDE, Outcome, Readings, StopReason
+from fewbits.settings.axes import Axes
+from fewbits.settings.narrowing import require_few
 from fewbits_shared.codecs import NAMES, dither
+
+if TYPE_CHECKING:
+    from fewbits.learners.follower import PeakFollower
+
+_BANDIT_OPTIONS = (
+    "policy", "offer", "steady", "lockstep", "every_reading", "centre", "downlink_bits"
+)  # fmt: skip
+
+
+def _for_a_list(options: RunOptions) -> str | None:
+    """An option that was given and that only a bandit has, which takes settings as a plain list."""
+    declared = options_of(RunOptions)
+    given = [name for name in _BANDIT_OPTIONS if getattr(options, name) != declared[name].default]
+    return "codec" if options.codec == "sq" else next(iter(given), None)
+
+
+def _make_learner(names: Sequence[str], options: RunOptions) -> Bandit | PeakFollower:
+    if not isinstance(names, Axes) or names.like_a_list or _for_a_list(options):
+        return Bandit(list(names), options)
+    # Late, since scipy's optimiser is slow to load.
+    from fewbits.learners.follower import PeakFollower
+    from fewbits.stats.lattice import Lattice
+
+    return PeakFollower(Lattice(names.shape, names.ordered), options)
 
 
 class Run(Command[RunOptions, Outcome]):
@@ -34,13 +60,15 @@ class Run(Command[RunOptions, Outcome]):
         self, options: RunOptions, names: Sequence[str], unit: str, conditions: Conditions
     ) -> None:
         self.options = options
-        self._learner = Bandit(list(names), options)
+        self._learner = _make_learner(names, options)
         self.state = RunState(names, unit, self._learner)
         own_policy = not isinstance(options.policy, str)
         self.state.pooling = Pooling(len(names), fixed_level=True, exact=own_policy)
 
     @classmethod
     def complete(cls, options: RunOptions, fleet: Fleet, names: Sequence[str]) -> None:
+        if given := _for_a_list(options):
+            require_few(names, flag(given))
         if options.features is not None:
             options.features = _rows_by_arm(options.features, names)
 
@@ -62,6 +90,8 @@ class Run(Command[RunOptions, Outcome]):
         return self.options.pulls, StopReason.PULLS
 
     def why_no_round(self, tightest_budget: StopReason) -> StopReason:
+        if not isinstance(self._learner, Bandit):
+            return StopReason.ARMS_NOT_JUDGED if self._learner.stuck() else tightest_budget
         if not self._learner.nothing_on_offer:
             return tightest_budget
         return StopReason.NO_ARM_ON_OFFER if len(self._learner.live) else StopReason.ARMS_NOT_JUDGED
@@ -75,11 +105,12 @@ class Run(Command[RunOptions, Outcome]):
             readings.regret = float(sum(losses))
 
     def result(self, reason: StopReason = StopReason.RUNNING, note: str = "") -> Outcome:
-        learner, moved = self._learner, self._learner.moved()
+        learner = self._learner
+        moved = learner.moved() if isinstance(learner, Bandit) else []
         if self.state.counts.nothing_received and reason not in FROM_OUTSIDE:
             reason = StopReason.NOTHING_RECEIVED
         return Outcome(
-            **self.state.summary(learner.leader(), set(learner.live.tolist())),
+            **self.state.summary(learner.leader(), set(learner.in_use())),
             reason=reason,
             regret=self.state.counts.regret,
             moved=[self.state.names[arm] for arm in moved],
@@ -91,16 +122,19 @@ class Run(Command[RunOptions, Outcome]):
     def _notes(self, moved: list[int]) -> Iterator[str]:
         counts, names = self.state.counts, self.state.names
         yield from notes.on_dropouts(counts, names)
-        yield from notes.on_readings(counts, names, self._learner.live)
+        yield from notes.on_readings(counts, names, self._learner.in_use())
         yield from self.state.pooling.notes(self._learner.leader(), self.options.sign, names)
-        if moved:
+        learner = self._learner
+        if not isinstance(learner, Bandit):
+            yield "The run follows the peak, so each mean is from when that setting was last read."
+        elif moved:
             moves = f"The rewards of {notes.named(moved, names)} have clearly moved during the run."
-            yield f"{moves} {self._response_to_change()}"
+            yield f"{moves} {self._response_to_change(learner)}"
 
-    def _response_to_change(self) -> str:
-        if self._learner.under_drift:
+    def _response_to_change(self, learner: Bandit) -> str:
+        if learner.under_drift:
             return "The arms were then compared side by side, and the means are those at the end."
-        if self._learner.follows_changes:
+        if learner.follows_changes:
             return "The run then started afresh, and the means are of the readings since."
         if self.options.steady:
             return "To follow such changes, leave out --steady or use --half-life."

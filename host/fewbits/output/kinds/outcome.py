@@ -33,8 +33,10 @@ class OutcomeWording(ResultWording[Outcome]):
         pulls = self.result.pulls
         scope = "of the arms that work" if self._some_arm_not_judged() else "so far"
         mean = self._with_unit(self.figure(leader.mean))
+        # Numeric settings are read at different times, so their means alone do not rank them.
+        lead = "is the best setting" if self.result.settings else f"has the {self.extreme} mean"
         sentences = [
-            f"{leader.name} has the {self.extreme} mean {scope}, {mean}, and got "
+            f"{leader.name} {lead} {scope}, {mean}, and got "
             f"{share(leader.pulls, pulls)} of {counted(pulls, 'pull')}, {self._measured_over()}."
         ]
         if self.ending:

@@ -32,10 +32,10 @@ class SelectionWording(VerdictWording):
             return arm.state
         return "in" if arm.name in self._unsettled else self._settled_standing(arm)
 
-    def sentences(self) -> list[str]:
+    def _on_the_answer(self) -> list[str]:
         verdict = self.result
         if all(arm.mean is None for arm in verdict.arms):
-            return super().sentences()
+            return super()._on_the_answer()
         if verdict.status == "decided":
             answer = self._answer()
             if verdict.within:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fewbits.output.kinds.base import ResultWording
+from fewbits.output.kinds.search import on_the_search
 from fewbits.output.wording import as_typed, counted, exponent, listed
 from fewbits.results import Arm, Verdict
 
@@ -32,6 +33,12 @@ class VerdictWording(ResultWording[Verdict]):
         verdict = self.result
         still_in = f"{len(verdict.contenders):,} of {counted(len(verdict.arms), 'arm')} in"
         return [still_in, *super().progress()]
+
+    def sentences(self) -> list[str]:
+        return [*self._on_the_answer(), *on_the_search(self.result)]
+
+    def _on_the_answer(self) -> list[str]:
+        return super().sentences()
 
     def _findings(self, leader: Arm) -> list[str]:
         mean = self._with_unit(self.figure(leader.mean))

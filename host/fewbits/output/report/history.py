@@ -6,11 +6,12 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from fewbits.experiment.journal.reader import JournalReader
 from fewbits.experiment.state import RunState
-from fewbits.results import Arm, Outcome, StopReason, Traffic, Verdict
+from fewbits.results import Arm, FittedResponse, Outcome, StopReason, Traffic, Verdict
 from fewbits.stats.arrays import Floats, Ints
 
 _MOST_MOMENTS = 200
@@ -105,6 +106,8 @@ def read(reader: JournalReader, codec: Any) -> History:
         }
         if isinstance(history.result, Verdict) and "chosen" not in end:  # format 1
             parts["chosen"] = [] if end["best"] is None else [end["best"]]
+        if end.get("response"):
+            parts["response"] = msgspec.convert(end["response"], FittedResponse)
         history.result = replace(history.result, **{**end, **parts})
     for arm in history.result.arms:
         if arm.state == "in":  # again, as the arm that beat it was then not judged
