@@ -3,11 +3,12 @@
 from fewbits_firmware.checked_sensor import CheckedSensor, describe
 from fewbits_firmware.clock import microseconds_since, since, ticks_ms
 from fewbits_firmware.measurement import Measurement
-from fewbits_firmware.responder import HELLO, REQUEST, Responder
+from fewbits_firmware.responder import HELLO, REQUEST, WATCHED, Responder
 from fewbits_shared.bits import Malformed, Reader, Writer
 from fewbits_shared.codecs import NAMES, load
 from fewbits_shared.compat import const
 from fewbits_shared.dither_stream import KEY_MASK
+from fewbits_shared.frames import NOTE, QUERY, UP, seal
 from fewbits_shared.greeting import Greeting
 from fewbits_shared.grids import Settings
 from fewbits_shared.limits import MAX_FRAME
@@ -38,6 +39,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Protocol
 
+    from fewbits_firmware.reporter import Reporter
     from fewbits_shared.codecs import Codec
 
     class Link(Protocol):
@@ -55,6 +57,7 @@ class Agent:
 
     codecs: "tuple[Codec, ...]" = ()  # in place of the built-in ones; the emulator sets these
     saved_file = ""  # where the winner of a run may be stored; an emulated board has none
+    reporter: "Reporter | None" = None  # answers for a chooser that shares the link
     _codec: "Codec"
 
     def __init__(
@@ -139,7 +142,9 @@ class Agent:
         push = responder.frames.push
         for byte in data or b"":
             event = push(byte) and responder.accept()
-            if not event:
+            if event == WATCHED:  # which does not show that a run's host is still there
+                self._pass_query_on(responder.frames.payload)
+            if not event or event == WATCHED:
                 continue
             self.heard_at, self._host_away = ticks_ms(), False
             if event == HELLO:
@@ -151,6 +156,11 @@ class Agent:
                 except Exception as error:
                     self._acknowledge(REFUSED, describe(error))
 
+    def _pass_query_on(self, query: bytes) -> None:
+        frame = self.reporter.answer(query) if self.reporter else seal(b"", NOTE, QUERY, UP)
+        if frame:
+            self._write(frame)
+
     def _greet(self) -> None:
         self._measurement, self._last_told = None, ""
         greeting = self.greeting
@@ -159,7 +169,7 @@ class Agent:
         self._responder.answer(b"", greeting.pack())
 
     def _send_frame(self) -> None:
-        responder, sensor = self._responder, self._sensor
+        responder = self._responder
         responder.host_waits = False
         frame = responder.frame
         if not frame and self._measurement:
@@ -167,6 +177,10 @@ class Agent:
             progress.number(min(self._measurement.attempts(), MAX_COUNT))
             progress.number(min(since(self._measurement.began), MAX_COUNT))
             frame = responder.busy(progress.finish())
+        self._write(frame)
+
+    def _write(self, frame: bytes) -> None:
+        sensor = self._sensor
         shares_radio = sensor.rest_after_ms == 0
         if shares_radio:
             sensor.rest()

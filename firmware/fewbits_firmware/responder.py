@@ -5,7 +5,7 @@ host asks again.
 """
 
 from fewbits_shared.compat import const
-from fewbits_shared.frames import DOWN, LAST, MORE, NOTE, UP, Deframer, check, part_end, seal
+from fewbits_shared.frames import DOWN, LAST, MORE, NOTE, QUERY, UP, Deframer, check, part_end, seal
 from fewbits_shared.limits import MAX_REQUEST
 
 TYPE_CHECKING = False
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 HEARD = const(1)  # nothing new
 HELLO = const(2)  # a new session: `answer` with the greeting
 REQUEST = const(3)  # `request` is complete: `answer` it, now or later
+WATCHED = const(4)  # `frames.payload` is a query for a chooser, and no part of any session
 
 
 class Responder:
@@ -36,6 +37,8 @@ class Responder:
         """Act on the frame that `frames` has just found. Return 0 if it is none of ours."""
         frames = self.frames
         if frames.kind == NOTE:
+            if frames.passes(QUERY, DOWN):
+                return WATCHED
             return self._hello() if len(frames.payload) == 3 and frames.passes(0, DOWN) else 0
         if self.session >= 0:
             if frames.passes(self._number + 1, DOWN):

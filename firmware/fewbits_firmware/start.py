@@ -6,25 +6,43 @@ import sys
 import time
 
 from fewbits_firmware import streams
-from fewbits_firmware.agent import Agent
 from fewbits_shared.limits import MAX_FRAME
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from fewbits_firmware.agent import Agent, Link
+    from fewbits_firmware.chooser import Chooser
+
 _SAVED = "fewbits-saved.json"
 
 
-def create(sensor: "Any" = None) -> Agent:
-    """The agent for this sensor, or else for the one that was flashed."""
+def create(sensor: "Any" = None, chooser: "Chooser | None" = None) -> "Any":
+    """The agent for this sensor, or else for the one that was flashed, and for this chooser."""
     with open("fewbits.json") as file:
         config = json.load(file)
     identity = config["board_id"], config["sensor_hash"], config.get("max_frame", MAX_FRAME)
     link = streams.uart(*config["uart"]) if config.get("uart") else streams.console()
+    reporter = None
+    if chooser is not None:
+        from fewbits_firmware.reporter import Reporter
+
+        reporter = Reporter(chooser, link, identity[0], identity[2])
+    if sensor or config["sensor"]:
+        agent = _sensors_agent(sensor, config["sensor"], link, identity)
+        agent.reporter = reporter
+        return agent
+    if not reporter:
+        raise ValueError("no sensor was flashed, so give `sensor` or `chooser`")
+    return reporter
+
+
+def _sensors_agent(sensor: "Any", module: str, link: "Link", identity: "Any") -> "Agent":
+    from fewbits_firmware.agent import Agent
 
     def load() -> "Any":
-        loaded = sensor or __import__(config["sensor"], None, None, ("arms",))
+        loaded = sensor or __import__(module, None, None, ("arms",))
         own = getattr(loaded, "link", link)
         if not (hasattr(own, "read") and hasattr(own, "write")):
             raise ValueError("the sensor's `link` needs `read()` and `write(data)`")
@@ -61,7 +79,7 @@ def _unload(module: str) -> None:
         delattr(sys.modules["fewbits_firmware"], module)
 
 
-def serve(agent: Agent) -> None:
+def serve(agent: "Agent") -> None:
     """Answer the host until Ctrl-C."""
     gc.collect()
     try:

@@ -19,6 +19,8 @@ _EXPORTS = {
     "output.report": ["report"],
     "results": ["Answers", "Arm", "Failure", "Outcome", "Readings", "Sample", "Verdict"],
     "experiment.sampling": ["sample"],
+    "watching.results": ["Watched"],
+    "watching.watcher": ["watch"],
     "boards.connecting": ["connect", "emulate"],
 }
 
@@ -34,6 +36,8 @@ if TYPE_CHECKING:
     from fewbits.flashing.flasher import Flashed, flash
     from fewbits.output.report import report
     from fewbits.results import Answers, Arm, Failure, Outcome, Readings, Sample, Verdict
+    from fewbits.watching.results import Watched
+    from fewbits.watching.watcher import watch
 else:  # on first use, so that the command line starts at once
 
     def __getattr__(name: str) -> object:
@@ -63,6 +67,7 @@ __all__ = [
     "Sample",
     "UsageError",
     "Verdict",
+    "Watched",
     "best_arm",
     "compare",
     "connect",
@@ -73,4 +78,5 @@ __all__ = [
     "resume",
     "run",
     "sample",
+    "watch",
 ]

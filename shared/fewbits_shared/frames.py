@@ -15,6 +15,7 @@ LAST = const(0x81)  # ends the last part of a message
 MORE = const(0x82)  # ends any other part
 NOTE = const(0x83)  # ends a hello (down), or says "busy" or "restarted" (up)
 ESCAPE = const(0x84)
+QUERY = const(1)  # the number of a NOTE that asks a chooser (down), or says there is none (up)
 DOWN = const(0)
 UP = const(1)
 _FLIP = const(0x20)

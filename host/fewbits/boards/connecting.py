@@ -64,7 +64,7 @@ def connect(
     """
     if not (isinstance(patience, (int, float)) and 0 < patience < math.inf):
         raise UsageError("--patience must be a number of seconds above 0.")
-    airtime = _airtime(lora, airtime_limit)
+    airtime = make_airtime(lora, airtime_limit)
     options = PortOptions(baud, None if ca is None else str(Path(ca).absolute()), pool)
     refuse_pool(each and pool)
     named = find_boards(port, options)
@@ -132,7 +132,7 @@ def emulate(
     paced: keep rounds short if the sensor is slow. Without it, nothing depends on the clock.
     """
     named = name_boards(Radio() if sensor is None else sensor, "sensor")
-    airtime = _airtime(lora, airtime_limit)
+    airtime = make_airtime(lora, airtime_limit)
     refuse_pool(each and pool)
     # Files are loaded now, since importing is not for several threads at once.
     named = [(name, load_sensor(s, None) if isinstance(s, str) else s) for name, s in named]
@@ -260,7 +260,7 @@ def _name_after(target: object, position: int) -> str:
     return tail.encode()[-MAX_NAME:].decode(errors="ignore") or f"board{position + 1}"
 
 
-def _airtime(lora: Lora, limit: float | None) -> Airtime | None:
+def make_airtime(lora: Lora, limit: float | None) -> Airtime | None:
     if lora is None:
         if limit is not None:
             raise UsageError(

@@ -23,6 +23,7 @@ _COMMANDS = {  # module, purpose
     "best": ("learn", "find the best arm"),
     "run": ("learn", "use the best arm while learning which it is"),
     "resume": ("learn", "continue a run from its journal"),
+    "watch": ("watch", "show what boards that choose for themselves have learnt"),
     "flash": ("flash", "install the firmware and a sensor on a board"),
     "sample": ("sample", "show a few raw readings of each arm"),
     "doctor": ("doctor", "say what is wrong with each board, and how to mend it"),

@@ -32,6 +32,7 @@ def register_flash(parser: argparse.ArgumentParser) -> None:
         help="a .py file, or the built-in adc or demo; then further files or folders (neighbours "
         "that it imports are found). With none, the board keeps its sensor",
     )
+    add("--app", metavar="FILE.py", help="install this application as the board's program")
     add("--keep-main", action="store_true", help="leave main.py alone: it runs the agent itself")
     flags.add(parser, Source, ["port", "baud"])
     add = parser.add_argument_group("a radio on a UART (--baud is then the UART's)").add_argument
@@ -54,7 +55,9 @@ def _execute(options: dict[str, Any], interactive: bool) -> common.Answer:
     lines = [f"{len(result.boards)} boards were flashed."] if len(result.boards) > 1 else []
     for board in result.boards:
         lines += _describe(board)
-    if all(board.answered for board in result.boards):
+    if all(board.answered and not board.sensor for board in result.boards):
+        lines.append("Next: `fewbits watch` shows what its chooser learns.")
+    elif all(board.answered for board in result.boards):
         lines.append("Next: `fewbits sample` checks the wiring, and `fewbits best` finds the arm.")
     return common.Answer(result.to_dict(), "\n".join(map(plain, lines)))
 
@@ -75,9 +78,12 @@ def _describe(board: FlashedBoard) -> list[str]:
     form = f"compiled for {board.architecture}" if board.architecture else "as source"
     work = f"{counted(len(board.copied), 'file')} copied" if board.copied else "already up to date"
     work += f", {len(board.removed)} removed" if board.removed else ""
+    program = " with ".join(filter(None, [board.app, board.sensor]))
+    arms = ""
+    if board.arms or board.axes:
+        arms = f", with {describe_arms(from_stored(board.arms, board.axes))}"
     return [
-        f"{board.sensor} on {board.port} {state}, with "
-        f"{describe_arms(from_stored(board.arms, board.axes))}.",
+        f"{program} on {board.port} {state}{arms}.",
         f"  {board.machine}, MicroPython {board.micropython}; {form}; {work}.",
         *[f"  {note}" for note in board.notes],
     ]

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fewbits.output import each_table
 from fewbits.output.each_wording import AnswersWording
@@ -56,14 +56,17 @@ class Standings:
 
 
 @contextmanager
-def progress(interactive: bool) -> Iterator[Callable[[Result], None] | None]:
-    """Gives the `progress` of a library call. Whatever is printed meanwhile appears above it."""
+def progress(interactive: bool, view: Any = None) -> Iterator[Callable[[Any], None] | None]:
+    """Gives the `progress` of a library call. Whatever is printed meanwhile appears above it.
+
+    view: what draws the results that its `update` gets, in place of the `Standings`.
+    """
     if not interactive:
         yield None
         return
     from rich.live import Live
 
-    standings, stderr = Standings(), sys.stderr
+    standings, stderr = view or Standings(), sys.stderr
     console = console_on(stderr)
     with ExitStack() as stack:
         stack.enter_context(

@@ -16,11 +16,13 @@ from fewbits.experiment import unused
 from fewbits.experiment.journal.of_each import read_header
 from fewbits.experiment.source import Source
 from fewbits.output import report as reporting
+from fewbits.output import watched
 from fewbits.output.each_wording import AnswersWording
 from fewbits.output.kinds import wording_of
 from fewbits.output.terminal import Screen, text
 from fewbits.output.wording import for_shell, plain
 from fewbits.results import Answers, Result, StopReason
+from fewbits.watching.results import Watched
 from fewbits_shared.codecs import NAMES
 
 _LABELS = {"report": "Report", "csv": "Group means"}
@@ -61,11 +63,14 @@ def _execute(options: dict[str, Any], interactive: bool) -> common.Answer:
         unused.refuse({"codec": "on a run with a built-in codec"})
     result = reporting.report(**options)
     files = {kind: options[kind] for kind in _LABELS if kind in options}
-    wording = AnswersWording(result) if isinstance(result, Answers) else wording_of(result)
-    lines = [
-        text(wording.headline(), "bold"),
-        *(text(m, wrap=False) for m in mentions(files, result)),
-    ]
+    if isinstance(result, Watched):
+        lines = [text(watched.headline(result), "bold"), text(f"Report: {files['report']}")]
+    else:
+        wording = AnswersWording(result) if isinstance(result, Answers) else wording_of(result)
+        lines = [
+            text(wording.headline(), "bold"),
+            *(text(m, wrap=False) for m in mentions(files, result)),
+        ]
     return common.Answer({**result.to_dict(), **files}, Screen.of_stdout(interactive).render(lines))
 
 

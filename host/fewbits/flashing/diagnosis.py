@@ -12,12 +12,13 @@ from typing import Any, Literal, TypeAlias
 from fewbits.boards import stall
 from fewbits.errors import BoardError, LinkError, UsageError
 from fewbits.flashing import build, computer, probe, transaction
+from fewbits.flashing.application import listen_to
 from fewbits.flashing.flasher import Ports, targets
 from fewbits.flashing.plan import is_installed, list_around
 from fewbits.flashing.repl import NoRepl, Repl
 from fewbits.flashing.trial import try_sensor
 from fewbits.link import clock, ports
-from fewbits.link.greeting import OtherFirmware, SensorFault, checked_arms
+from fewbits.link.greeting import NoSensor, OtherFirmware, SensorFault, checked_arms
 from fewbits.settings.axes import describe_arms, to_stored
 from fewbits_shared.greeting import Greeting
 
@@ -112,6 +113,8 @@ def _examine(name: str | None, baud: int, patience: float) -> Finding:
     with closing(port):
         try:
             greeting = probe.greet(port, device, patience)
+        except NoSensor:
+            return _examine_chooser(port, patience)
         except BoardError as error:
             return Finding(device, _status(error), str(error))
         if greeting:
@@ -134,6 +137,17 @@ def _fault_in(greeting: Greeting, device: str) -> str:
             f"The hardware on {device} may not be safe: rest() failed with {greeting.rest_failure}."
         )
     return stall.explain(device, greeting.stalled) if greeting.stalled else ""
+
+
+def _examine_chooser(port: ports.Port, patience: float) -> Finding:
+    device = port.device
+    try:
+        arms = listen_to(port, device, patience).arms
+    except BoardError as error:
+        return Finding(device, "old firmware", str(error))
+    chooser = f"a chooser of {describe_arms(arms)}" if arms else "a chooser"  # asleep again
+    advice = "It has no sensor; `fewbits watch` shows what it learns."
+    return Finding(device, "ok", f"{device} answers, with {chooser}. {advice}", arms)
 
 
 def _examine_silent(port: ports.Port) -> Finding:
@@ -177,10 +191,12 @@ def _look_inside(repl: Repl) -> tuple[Status, str, Sequence[str]]:
     if not is_installed(found, firmware):
         raise OtherFirmware(device)
     arms, link = try_sensor(repl, facts.config)
-    has = f"{device} has the firmware and {probe.sensor_name(facts.config)}"
+    has = f"{device} has the firmware and {probe.program_name(facts.config)}"
     if build.MAIN not in found:
         advice = "Run `fewbits flash SENSOR`, or copy your application's main.py to it."
         return "not running", f"{has}, but no main.py to start them. {advice}", arms
+    if "app" in facts.config:
+        return *_judge_application(repl, has, link), arms
     if repl.was_running and link != "console":
         where = "its UART" if link == "uart" else "the sensor's own link"
         advice = f"It listens on {where}, so give -p the port of the radio at this end."
@@ -200,6 +216,19 @@ def _look_inside(repl: Repl) -> tuple[Status, str, Sequence[str]]:
         return "not running", f"{has}, but did not answer. {advice}", arms
     advice = f"Reset the board, or run `mpremote connect {device} reset`."
     return "not running", f"{has}, but was stopped and waits at its prompt. {advice}", arms
+
+
+def _judge_application(repl: Repl, has: str, link: str) -> tuple[Status, str]:
+    """An application need not answer, so it is in order for as long as it runs."""
+    if not repl.was_running:
+        advice = (
+            "It was stopped, has ended or has raised an error. To start it and see what it prints, "
+            f"run `mpremote connect {repl.port.device} repl` and press Ctrl-D."
+        )
+        return "not running", f"{has}, but waits at its prompt. {advice}"
+    advice = "`fewbits watch` reaches it only while it polls `start.create(chooser=chooser)`"
+    where = "" if link == "console" else ", and over its own link"
+    return "ok", f"{has}, which runs but is silent on this port. {advice}{where}."
 
 
 def _status(error: Exception) -> Status:

@@ -13,9 +13,10 @@ from fewbits.errors import BoardError, FewbitsError, LinkError, UsageError
 from fewbits.experiment.interrupts import Interrupts
 from fewbits.experiment.options import PathLike
 from fewbits.flashing import build, probe, transaction
+from fewbits.flashing.application import Application, gather_application, listen_to, try_imports
 from fewbits.flashing.bundle import Bundle, gather
 from fewbits.flashing.plan import Plan, make_plan
-from fewbits.flashing.program import sensor_program
+from fewbits.flashing.program import app_program, sensor_program
 from fewbits.flashing.repl import STEP_SECONDS, Repl
 from fewbits.flashing.settings import Settings, check_fit, link_settings
 from fewbits.flashing.trial import Trial, try_sensor
@@ -27,6 +28,7 @@ from fewbits_shared.greeting import Greeting
 
 Ports: TypeAlias = "PathLike | Sequence[PathLike] | Mapping[str, PathLike] | None"
 _APPLICATION_SECONDS = 15.0  # the wait for an application that may never start the agent
+_APP_SECONDS = 5.0  # for one from --app to answer, or to stop with an error
 _WARM_UP_SECONDS = 10.0  # for a sensor whose hardware is not ready just after a reset
 
 
@@ -37,6 +39,8 @@ class FlashedBoard:
     architecture: what the code was compiled for; None if it went as source.
     link: where the agent listens: `console`, `uart`, or `sensor` for the sensor's own link.
     answered: the agent greeted the host after the reset. It can do so only on the console.
+    app: the application that is the board's program, if any. `sensor` is empty if there is none,
+        and `arms` are then those of its chooser, if it answered.
     copied, removed: paths on the board.
     kept: the new names of other people's files that were in the way, by their old ones.
     """
@@ -56,6 +60,7 @@ class FlashedBoard:
     removed: list[str]
     kept: dict[str, str]
     notes: list[str]
+    app: str | None = None
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,7 @@ class Flashed:
 def flash(
     sensor: PathLike | None = None,
     *drivers: PathLike,
+    app: PathLike | None = None,
     port: Ports = None,
     baud: int = ports.BAUD,
     uart: int | None = None,
@@ -87,6 +93,7 @@ def flash(
     sensor: a file, or `adc` or `demo`. With none, a board keeps its sensor and its link, and a new
         board gets `demo`.
     drivers: further files and folders. Neighbours that the sensor imports go without saying.
+    app: an application, which becomes `main.py`. It needs no sensor, and gets only one named here.
     port: as for `connect`. A board that fails does not stop the others; the error comes last.
     uart, tx, rx: have the agent listen on this UART and these pins, or its usual ones.
         `baud` is then the UART's.
@@ -99,11 +106,14 @@ def flash(
     if sensor is None and drivers:
         raise UsageError("Drivers go with a sensor: name that first.")
     bundle = None if sensor is None else gather(sensor, drivers)
+    if app is not None and keep_main:
+        raise UsageError("--app replaces main.py, and --keep-main keeps it. Choose one.")
+    application = None if app is None else gather_application(app)
     console_baud = baud if uart is None else ports.BAUD
     done: list[FlashedBoard] = []
     failures = []
     for name, target in targets(port):
-        job = _Job(bundle, settings, progress)
+        job = _Job(bundle, application, settings, progress)
         try:
             with closing(ports.Port(ports.resolve(target), console_baud)) as opened:
                 done.append(job.run(name, opened))
@@ -135,11 +145,13 @@ class _Job:
     def __init__(
         self,
         bundle: Bundle | None,
+        app: Application | None,
         settings: Settings,
         progress: Callable[[str, int, int], object] | None,
     ) -> None:
-        self.notes = list(bundle.notes) if bundle else []
+        self.notes = [note for each in (bundle, app) if each for note in each.notes]
         self._bundle = bundle
+        self._app = app
         self._settings = settings
         self._progress = progress or (lambda *_: None)
 
@@ -149,7 +161,10 @@ class _Job:
         try:
             facts = self._prepare(repl)
             architecture = build.architecture_for(facts.mpy)
-            program = sensor_program(self._bundle, self._settings, facts, architecture)
+            if self._app:
+                program = app_program(self._app, self._bundle, self._settings, facts, architecture)
+            else:
+                program = sensor_program(self._bundle, self._settings, facts, architecture)
             plan = make_plan(repl, facts, program)
             trial = self._install(repl, plan, program.config, facts)
             self.notes += program.notes
@@ -157,7 +172,17 @@ class _Job:
             repl.recover()
             raise
         repl.restart()
-        answered = trial.link == "console" and self._answers(port, program.config)
+        arms, app = trial.arms, program.config.get("app")
+        if app:
+            answered, chosen_among, traceback = listen_to(port, port.device, _APP_SECONDS)
+            if traceback:
+                raise BoardError(
+                    f"{app} is installed on {port.device}, but stopped with an error. Mend it and "
+                    f"flash again; the board calls it main.py.\n{traceback}"
+                )
+            arms = arms or chosen_among
+        else:
+            answered = trial.link == "console" and self._answers(port, program.config)
         return FlashedBoard(
             name=name,
             port=port.device,
@@ -166,13 +191,14 @@ class _Job:
             architecture=architecture,
             board_id=program.config["board_id"],
             sensor=probe.sensor_name(program.config),
-            **to_stored(trial.arms),
+            **to_stored(arms),
             link=trial.link,
             answered=answered,
             copied=list(plan.copy),
             removed=plan.remove,
             kept=plan.keep_as,
             notes=self.notes,
+            app=app,
         )
 
     def _prepare(self, repl: Repl) -> probe.Facts:
@@ -190,13 +216,13 @@ class _Job:
         """Put the new files in place and try them. Only then do the old ones go."""
         if not plan.copy:
             transaction.clear_stage(repl)
-            return try_sensor(repl, config)
+            return self._try(repl, config)
         try:
             transaction.stage(repl, plan, partial(self._progress, repl.port.device))
             transaction.swap(repl, plan)
-            trial = try_sensor(repl, config)
+            trial = self._try(repl, config)
         except BaseException as error:
-            had = probe.sensor_name(facts.config) if facts.config else "the files that it had"
+            had = probe.program_name(facts.config) if facts.config else "the files that it had"
             self.notes.append(f"Nothing was changed: the board keeps {had}.")
             # Where the link failed, the next reset undoes the swap, and the copies are used again.
             if isinstance(error, (BoardError, UsageError)):
@@ -212,6 +238,11 @@ class _Job:
             transaction.commit(repl)
             interrupts.release()
         return trial
+
+    def _try(self, repl: Repl, config: dict[str, Any]) -> Trial:
+        if self._app:
+            try_imports(repl, self._app)
+        return try_sensor(repl, config)
 
     def _answers(self, port: ports.Port, config: dict[str, Any]) -> bool:
         own_main = config.get("keep_main")

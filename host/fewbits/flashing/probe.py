@@ -121,6 +121,10 @@ def sensor_name(config: dict[str, Any]) -> str:
     return str(config.get("sensor_name", config["sensor"]))
 
 
+def program_name(config: dict[str, Any]) -> str:
+    return str(config.get("app") or sensor_name(config))
+
+
 def greet(stream: Stream, device: str, seconds: float) -> Greeting | None:
     """The running agent's greeting, or None if it is silent. An arm that is held stays held."""
     hello = ReliableLink(Wire(stream, device), seconds).hello(secrets.randbits(24), seconds)

@@ -80,10 +80,15 @@ class _Relay:
 
 
 def try_sensor(repl: Repl, config: dict[str, Any]) -> Trial:
-    """Create the agent and greet it. That imports the sensor, and calls only its `rest`."""
+    """Create the agent and greet it. That imports the sensor, and calls only its `rest`.
+
+    A board with no sensor only has its link tried.
+    """
     device = repl.port.device
     if config.get("uart"):
         _try_uart(repl, config["uart"])
+    if not config["sensor"]:
+        return Trial([], _link_name(config))
     try:
         has_own_link = _create_agent(repl, config["sensor"])
         greeting = probe.greet(_Relay(repl), device, STEP_SECONDS)
@@ -101,7 +106,11 @@ def try_sensor(repl: Repl, config: dict[str, Any]) -> Trial:
         raise _too_large(device)
     if has_own_link:
         return Trial(arms, "sensor")
-    return Trial(arms, "uart" if config.get("uart") else "console")
+    return Trial(arms, _link_name(config))
+
+
+def _link_name(config: dict[str, Any]) -> str:
+    return "uart" if config.get("uart") else "console"
 
 
 def _create_agent(repl: Repl, module: str) -> bool:

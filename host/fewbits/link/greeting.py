@@ -17,6 +17,17 @@ class OtherFirmware(BoardError):
         super().__init__(f"{device} has another version of the firmware. Run `fewbits flash`.")
 
 
+class NoSensor(BoardError):
+    """A board's agent serves only a chooser."""
+
+    def __init__(self, device: str) -> None:
+        super().__init__(
+            f"{device} runs an application that chooses for itself, and has no sensor to read. "
+            "`fewbits watch` shows what it has learnt; `fewbits flash SENSOR.py --app APP.py` "
+            "gives it both."
+        )
+
+
 class SensorFault(BoardError):
     """A board's sensor cannot be used. `cause` is a traceback or a sentence."""
 
@@ -30,6 +41,8 @@ class SensorFault(BoardError):
 
 def read_greeting(message: bytes, device: str) -> Greeting:
     """The greeting of a board that is fit for a run. Raises Malformed if it cannot be read."""
+    if not message:
+        raise NoSensor(device)
     if message[:1] != bytes([VERSION]):
         raise OtherFirmware(device)
     greeting = Greeting.unpack(message)

@@ -42,6 +42,10 @@ class JournalReader:
             version in range(1, FORMAT + 1),
             f"{path} has journal format {version}. Upgrade fewbits to read it.",
         )
+        require(
+            first.get("command") != "watch",
+            f"{path} is the journal of a watch. To go on, give it to `fewbits watch --journal`.",
+        )
         for _, record in self._records(containing='"resume"'):
             if record and "resume" in record:
                 first["options"] = record["resume"]

@@ -1,0 +1,1 @@
+"""`watch`: following boards whose applications choose for themselves."""
