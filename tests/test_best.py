@@ -137,7 +137,8 @@ def test_a_recording_is_read_once_unless_it_is_looped():
 def test_a_tiny_recording_gives_means_and_is_decided_only_by_a_wide_lead():
     def verdict(lead):
         recording = {"a": [1, 3, 2] * 3, "b": [reading + lead for reading in [2, 1, 3] * 3]}
-        return fewbits.best_arm(fewbits.emulate(fewbits.Replay(recording)), seed=1)
+        board = fewbits.emulate(fewbits.Replay(recording))
+        return fewbits.best_arm(board, seed=1, stop_early=True)
 
     narrow, wide = verdict(5), verdict(100)
     assert (narrow.status, narrow.reason, narrow.best) == ("undecided", "recording ended", "b")

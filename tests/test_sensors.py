@@ -98,10 +98,10 @@ def boom(_):
 def test_failed_readings_are_counted_never_averaged_and_reported(bad, text):
     turns = itertools.cycle([0, 0, 0, 1])
     flaky = sensor(lambda arm: bad(arm) if arm and next(turns) else 5 + arm, limits=(0, 100))
-    verdict = fewbits.best_arm(fewbits.emulate(flaky, paced=False), seed=1)
+    verdict = fewbits.best_arm(fewbits.emulate(flaky, paced=False), seed=1, minimize=True)
     a, b = verdict.arms
     assert (verdict.status, a.mean, b.mean, a.failed) == ("decided", 5, 6, 0)
-    assert b.failed / b.pulls == pytest.approx(0.25, abs=0.01)
+    assert b.failed == b.pulls // 4 > 0
     assert text in " ".join(verdict.notes)
 
 

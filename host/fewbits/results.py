@@ -32,6 +32,7 @@ class StopReason(str, Enum):
     NOTHING_RECEIVED = "nothing received"
     JOURNAL_FAILED = "journal failed"
     ARMS_NOT_JUDGED = "arms not judged"
+    UNEQUAL_FAILURES = "unequal failures"
     OUTSIDE_RANGE = "outside range"
     EQUAL = "equal"
     LARGEST_GROUP = "largest group"
@@ -251,6 +252,9 @@ class Verdict(Result):
     tolerance_from: `given`; or for numeric settings the response's `range`, or its `noise`.
     resolution: for numeric settings, how many values wide on each axis an unseen peak could be.
     response: the fit of numeric settings, if the verdict rests on one.
+    caveats: those of the notes that belong in the verdict itself.
+    seconds_left: in a progress report, an estimate of the time to a verdict.
+    tolerance_needed: in a progress report, what the budgets would settle if they fall short.
     """
 
     status: Literal["decided", "undecided"]
@@ -268,6 +272,9 @@ class Verdict(Result):
     tolerance_from: Literal["given", "range", "noise"] = "given"
     resolution: dict[str, int] | None = None
     response: FittedResponse | None = None
+    caveats: list[str] = field(default_factory=list)
+    seconds_left: float | None = None
+    tolerance_needed: float | None = None
 
     @property
     def kind(self) -> str:

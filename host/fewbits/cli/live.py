@@ -48,8 +48,10 @@ class Standings:
             lines = [*each_table.standings(Screen(console), wording, room), text("")]
         elif result:
             parts += wording_of(result).progress()
-            if result.best is not None:
-                lines = [*Screen(console).standings(result, min(room, _MOST_ARMS)), text("")]
+            if any(arm.mean is not None for arm in result.arms):
+                outlook = wording_of(result).outlook(monotonic() - began - result.seconds)
+                most = max(min(room - len(outlook), _MOST_ARMS), 2)
+                lines = [*Screen(console).standings(result, most), text(""), *map(text, outlook)]
         lines.append(text("   ".join([*parts, "Ctrl-C stops"]), "bold"))
         for line in lines:  # as segments, which rich crops but need not lay out
             yield Segment(f"{line.plain}\n", console.get_style(line.style or "none"))

@@ -33,7 +33,7 @@ _SAME_FOR_ALL = {
     "only",
 }
 _SAME_FOR_ALL |= {"confidence", "tolerance", "pulls", "max_seconds", "min_seconds"}
-_SAME_FOR_ALL |= {"save", "top", "at_least", "at_most", "cheapest", "costs"}
+_SAME_FOR_ALL |= {"stop_early", "save", "top", "at_least", "at_most", "cheapest", "costs"}
 _LONGEST_NAME = 40
 
 

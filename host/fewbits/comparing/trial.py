@@ -15,6 +15,7 @@ from fewbits.boards.fleet import Fleet
 from fewbits.boards.roster import Roster
 from fewbits.comparing.problems import Problem, Simulated, Span
 from fewbits.comparing.study import BOUND, BYTE, CALLS, Study
+from fewbits.emulation.replay import Replay
 from fewbits.errors import BoardError, FewbitsError, UsageError
 from fewbits.experiment import unused
 from fewbits.experiment.commands import COMMANDS
@@ -150,6 +151,8 @@ def _try_method(study: Study, name: str, problem: Problem, keywords: dict[str, A
     if study.goal == "run":
         keywords["on_round"] = recorder
         keywords.setdefault("features", problem.features)
+    elif isinstance(sensor, Replay) and not sensor.loop:
+        keywords["stop_early"] = True  # methods are compared by what a live run would cost
     if "policy" in keywords:  # one of the user's own must not learn from problem to problem
         keywords["policy"] = copy.deepcopy(keywords["policy"])
     # What is given for all methods goes only to those that have a use for it.

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from fewbits.errors import UsageError, require
 from fewbits.tables.recording import Recording
@@ -45,7 +45,7 @@ class Replay:
         self.is_rate = all(((column >= 0) & (column <= 1)).all() for column in usable)
         self._columns = [cast("memoryview[float]", column.data) for column in columns]
         self.fingerprint = str([bool(loop), *map(zlib.crc32, self._columns)]).encode()
-        self._loop = loop
+        self.loop = loop
         offsets = random.Random(seed)
         self.used = [offsets.randrange(len(column)) if loop else 0 for column in columns]
 
@@ -68,7 +68,11 @@ class Replay:
 
     def left(self, arm: int) -> float:
         """The readings that an arm still has."""
-        return math.inf if self._loop else len(self._columns[arm]) - self.used[arm]
+        return math.inf if self.loop else len(self._columns[arm]) - self.used[arm]
+
+    def unread(self, arm: int) -> NDArray[np.float64]:
+        """The rows that an arm has not yet given; with `loop`, all of them."""
+        return np.asarray(self._columns[arm])[0 if self.loop else self.used[arm] :]
 
     def skip(self, arm: int, count: int) -> None:
         self.used[arm] += count
@@ -78,7 +82,7 @@ class Replay:
         if setting:
             arm = self._number_of[tuple([setting[axis] for axis in self.arms])]
         column, at = self._columns[arm], self.used[arm]
-        if at >= len(column) and not self._loop:
+        if at >= len(column) and not self.loop:
             raise EOFError
         self.used[arm] = at + 1
         return column[at % len(column)]

@@ -46,6 +46,15 @@ class Simulation:
         rates = [isinstance(each, Replay) and each.is_rate for each in self._sensors]
         return bool(rates) and all(rates)
 
+    def loops(self) -> bool:
+        return any(isinstance(each, Replay) and each.loop for each in self._sensors)
+
+    def rows(self) -> list[Floats]:
+        """Each arm's unread rows, if every arm has one recording of its own; else nothing."""
+        if not all(len(each) == 1 and isinstance(each[0], Replay) for each, _ in self._parts):
+            return []
+        return [each[0].unread(number) for each, numbers in self._parts for number in numbers]
+
     def supply(self) -> float:
         """The pulls that can be shared evenly among the arms before a recording runs out."""
         left = [

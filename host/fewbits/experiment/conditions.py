@@ -15,6 +15,7 @@ class Conditions:
     over_port: the boards are real ones, or at least are reached as such.
     in_real_time: waiting gives later readings, which it does not for a recording.
     low, high, missing: the sensors' `limits` and `missing`, where they declare them.
+    rows: each arm's good readings, if the run is to read the whole of a recording.
     costs: each arm's, if the run has asked the sensors' `cost`.
     """
 
@@ -23,6 +24,7 @@ class Conditions:
     low: float | None = None
     high: float | None = None
     missing: float | None = None
+    rows: list[int] = field(default_factory=list)
     costs: list[float] = field(default_factory=list)
 
     @classmethod

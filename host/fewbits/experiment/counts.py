@@ -52,6 +52,7 @@ class Counts:
                 self.dropped_out[arm] = groups.state
             elif groups.state == RUN_OUT:
                 self.ran_out.append(arm)
+                self.dropped_out.pop(arm, None)
             else:
                 was_lost = self.dropped_out.pop(arm, None) == LOST  # `run` tries such an arm again
                 if was_lost and LOST not in self.dropped_out.values():

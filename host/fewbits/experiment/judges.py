@@ -15,6 +15,7 @@ from fewbits.learners.claims_with_sigma import ClaimsWithSigma
 from fewbits.learners.race import Race
 from fewbits.learners.race_timing import Cover
 from fewbits.learners.race_with_sigma import RaceWithSigma
+from fewbits.learners.whole_recording import WholeRecording
 from fewbits.settings.axes import Axes
 from fewbits.stats.claims import Span
 
@@ -26,6 +27,8 @@ _REFRESH_SECONDS = 3.0  # the slowest common chips give a fresh reading every tw
 
 
 def make_judge(arms: int, options: BestOptions, conditions: Conditions) -> Judge:
+    if conditions.rows:
+        return WholeRecording(conditions.rows, options, question_of(options, conditions))
     if not (sigma := options.noise):
         return _make_race(arms, options, conditions)
     if not options.asks_for_best:

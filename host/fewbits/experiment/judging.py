@@ -8,6 +8,7 @@ from fewbits.experiment.counts import Counts
 from fewbits.experiment.options import BestOptions
 from fewbits.learners.base import Judge
 from fewbits.results import FROM_OUTSIDE, StopReason
+from fewbits.stats.failures import fails_more
 
 
 class Referee:
@@ -58,6 +59,34 @@ class Referee:
         candidates = [arm for arm in (learner.leader(), *self.reopened()) if arm is not None]
         return max(candidates, key=lambda arm: self._options.sign * learner.mean[arm], default=None)
 
+    def unreliable(self) -> list[int]:
+        """The chosen arms that clearly fail more than others do, which their means leave out."""
+        counts, chosen = self._counts, self.chosen()
+        if counts.good == counts.pulls:
+            return []
+        failed, attempts = np.array(counts.failed), np.array(counts.attempts)
+        tried = np.array(sorted(counts.tried), np.intp)
+        return [
+            arm
+            for arm in chosen
+            if fails_more(
+                failed[arm],
+                attempts[arm],
+                failed[tried[tried != arm]],
+                attempts[tried[tried != arm]],
+            )
+        ]
+
+    def stuck(self) -> list[int]:
+        """The chosen arms that never varied while most others did, as a dead probe would not."""
+        learner = self._learner
+        unvaried, means = learner.unvaried_arms(), learner.mean[np.isfinite(learner.mean)]
+        if not unvaried or 2 * len(unvaried) > len(means):
+            return []
+        is_rate = means.min() > -0.1 and means.max() < 1.1  # of which 0 and 1 are usual values
+        stuck = set(unvaried).intersection(self.chosen())
+        return sorted(arm for arm in stuck if not (is_rate and learner.mean[arm] in (0, 1)))
+
     def sound(self) -> bool:
         """Whether every arm was judged, on assumptions that the readings have not belied."""
         counts = self._counts
@@ -66,7 +95,7 @@ class Referee:
         return not (counts.dropped_out or dead_wins or self.outside_range)
 
     def decided(self) -> bool:
-        return self._learner.decided() and self.sound()
+        return self._learner.decided() and self.sound() and not self.unreliable()
 
     def reason(self, stopped: StopReason) -> StopReason:
         """Why the run ended. What the readings show comes before what stopped the loop."""
@@ -76,6 +105,8 @@ class Referee:
             return StopReason.OUTSIDE_RANGE
         if self._counts.nothing_received:
             return stopped if stopped in FROM_OUTSIDE else StopReason.NOTHING_RECEIVED
+        if self._learner.decided() and self.sound():
+            return StopReason.UNEQUAL_FAILURES
         if not self._learner.done():
             return stopped
         return StopReason.EQUAL if self.sound() else StopReason.ARMS_NOT_JUDGED

@@ -16,6 +16,11 @@ def named(arms: Iterable[int], names: Sequence[str]) -> str:
     return listed([names[arm] for arm in arms])
 
 
+def failure_rates(arms: Iterable[int], counts: Counts, names: Sequence[str]) -> str:
+    """As `named`, each with the share of its readings that failed."""
+    return listed([f"{names[a]} ({counts.failed[a] / counts.attempts[a]:.0%})" for a in arms])
+
+
 def on_dropouts(counts: Counts, names: Sequence[str]) -> Iterator[str]:
     """Of the arms and boards that could not be read to the end."""
     lost = [arm for arm, state in counts.dropped_out.items() if state == LOST]
@@ -34,13 +39,14 @@ def on_dropouts(counts: Counts, names: Sequence[str]) -> Iterator[str]:
 def on_readings(counts: Counts, names: Sequence[str], live: Collection[int]) -> Iterator[str]:
     """Of readings that failed, ran out or were clipped."""
     unreliable = [
-        f"{names[arm]} ({counts.failed[arm] / counts.attempts[arm]:.0%})"
-        for arm in live
+        arm
+        for arm in sorted(counts.tried.difference(counts.dropped_out))
         if counts.failed[arm] > _NOTABLE_FAILURES * counts.attempts[arm]
     ]
     if unreliable:
+        rates = failure_rates(unreliable, counts, names)
         yield (
-            f"Many readings failed, and are not in the means: {listed(unreliable)}. "
+            f"Many readings failed, and are not in the means: {rates}. "
             f"The last failure: {counts.sensor_error}"
         )
     silent = [

@@ -194,6 +194,12 @@ class BestOptions(Options):
     min_seconds: Annotated[float, Meta(ge=0, le=1e8)] | None = option(
         None, "S", "spread the readings over at least this long; over a port, 5 by default"
     )
+    stop_early: bool = option(
+        False,
+        "",
+        "stop a recording once the answer is clear, as a live run would",
+        in_old_journals=True,
+    )
     method: str = option(
         "race",
         "",
@@ -260,6 +266,12 @@ class BestOptions(Options):
     def limit(self) -> float | None:
         """The X of --at-least or --at-most."""
         return self.at_most if self.at_least is None else self.at_least
+
+    @property
+    def studies_the_link(self) -> bool:
+        """Whether any option is about how a live run would use its link or its time."""
+        coding = (self.method, self.codec, self.step) != ("race", "dither", 1)
+        return bool(coding or self.max_bytes or self.min_seconds)
 
     @property
     def asks_for_best(self) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 from fewbits.boards.board import Board, fleet_of
 from fewbits.boards.fleet import Fleet
 from fewbits.errors import UsageError, flag, require
-from fewbits.experiment import same_sensor, unused
+from fewbits.experiment import recordings, same_sensor, unused
 from fewbits.experiment.commands.base import Command, ItsOptions, ItsResult
 from fewbits.experiment.declaring import OWN_OBJECT, options_of
 from fewbits.experiment.journal.reader import JournalReader
@@ -37,7 +37,8 @@ def start(
     """`shared_journal` begins this run's part of a journal that is open already."""
     unused.refuse(unused.in_run(options))
     roster = fleet.roster
-    names, chosen = roster.choose(options.arms, options.only)
+    choice = roster.choose(options.arms, options.only)
+    (names, chosen), strays = recordings.without_strays(fleet, choice)
     if options.arms is not None:
         require(
             not isinstance(roster.arms, Axes),
@@ -50,7 +51,7 @@ def start(
     conditions = kind.conditions(options, fleet, chosen)
     command = kind(options, names, roster.unit, conditions)
     command.check(fleet)
-    command.state.source_notes = fleet.simulation(chosen).notes()
+    command.state.source_notes = [*strays, *fleet.simulation(chosen).notes()]
     command.state.bounds = options.range or _bounds(fleet, chosen)
     journal = None
     if options.journal is not None:

@@ -111,6 +111,18 @@ class Judge(Learner):
         """The leading arms, if several have only ever given one and the same value."""
         return []
 
+    def unvaried_arms(self) -> list[int]:
+        """The arms that have only ever given one value, as far as the learner can tell."""
+        return []
+
+    def changed_arms(self) -> list[int]:
+        """The arms whose level has clearly moved while they were read."""
+        return []
+
+    def has_read_all(self) -> bool:
+        """Whether no reading is left that the learner could ask for."""
+        return False
+
     def within(self) -> float | None:
         doubt = self.doubt()
         return max(doubt, 0.0) if doubt < math.inf else None

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 _LARGEST_GROUP = MAX_SIZE // 4
 _LAP_GROUPS = 4  # of each arm, in a lap that takes several rounds
+_OFTEN = 0.2  # failed readings to a good one
+_PULLS_TO_COMPARE_FAILURES = 32  # of every arm, once any arm often fails
 _MOST_PROBED = 8  # arms, to see whether their readings are stale
 
 
@@ -63,6 +65,7 @@ class Race(Judge):
         settings.timed = cover.over_port
         self._coder = RaceCoder(arms, settings, options.step)
         self._laps = 0
+        self._failed = np.zeros(arms)
         self._start_afresh()
 
     def _start_afresh(self) -> None:
@@ -129,6 +132,8 @@ class Race(Judge):
 
     def learn(self, readings: Readings) -> None:
         self._timetable.tell(readings)
+        for groups in readings.groups:
+            self._failed[groups.arm] += groups.failed
         was_stale = self._repeats.refresh
         self._repeats.tell(readings)
         fresh = [groups for groups in readings.groups if groups.means and not groups.dropped_out]
@@ -175,7 +180,9 @@ class Race(Judge):
     def _take_a_look(self) -> None:
         table = self._table
         self._look = None
-        if len(self.live) and table.pulls[self.live].all():
+        pulls = table.pulls[self.live]
+        often_fails = (self._failed[self.live] > _OFTEN * pulls).any()
+        if len(pulls) and pulls.min() >= (_PULLS_TO_COMPARE_FAILURES if often_fails else 1):
             answer = self._question.answer(standings(table, self.live))
             winners_pulls = 0 if self._repeats.refresh else self._timetable.winners_pulls()
             evidence = weigh(
@@ -195,6 +202,9 @@ class Race(Judge):
 
     def open_arms(self) -> list[int]:
         return [int(arm) for arm in (self._look.open_arms() if self._look else self.live)]
+
+    def unvaried_arms(self) -> list[int]:
+        return [int(arm) for arm in np.flatnonzero((self._table.pulls > 1) & ~self._table.varied())]
 
     def equal_arms(self) -> list[int]:
         return [int(arm) for arm in self._look.equal_arms()] if self._look else []

@@ -34,8 +34,8 @@ _NARROWEST_BAR = 10
 _WIDEST_BAR = 60
 _ROOMY_BAR = 24  # long names are shortened to leave this much
 _SHORTEST_NAME = 16
-_FEWEST_ARMS = 16  # that a final table shows, however low the terminal
-_LINES_AROUND_ARMS = 9  # that a summary leaves for its sentences and the shell's prompt
+_FEWEST_ARMS = 3  # that a final table shows, however low the terminal
+_SPARE_LINES = 3  # for the table's heading, the command and the shell's prompt
 
 
 class Glyphs(NamedTuple):
@@ -166,18 +166,23 @@ class Screen:
     def summary(self, result: Result, footer: Sequence[str] = ()) -> str:
         """`footer` has commands and file names, which must stay in one piece to be copied."""
         wording = wording_of(result)
-        most = max(self.console.height - _LINES_AROUND_ARMS, _FEWEST_ARMS) if self.console else None
-        return self.render(
-            [
-                text(wording.headline(), "bold"),
-                text(""),
-                *self.standings(result, most),
-                text(""),
-                text(wording.cost()),
-                *(text(note, "yellow") for note in result.notes),
-                *(text(line, wrap=False) for line in footer),
-            ]
-        )
+        above = [text(wording.headline(), "bold"), text("")]
+        notes = [note for note in result.notes if note not in wording.caveats()]
+        below = [
+            text(""),
+            text(wording.cost()),
+            *(text(note, "yellow") for note in notes),
+            *(text(line, wrap=False) for line in footer),
+        ]
+        most = self.room_beside([*above, *below])
+        return self.render([*above, *self.standings(result, most), *below])
+
+    def room_beside(self, lines: Iterable[Text]) -> int | None:
+        """The lines of arms that leave these others on the screen; no limit for a pipe."""
+        if not self.console:
+            return None
+        taken = sum(len(line.wrap(self.console, self.width)) for line in lines)
+        return max(self.console.height - taken - _SPARE_LINES, _FEWEST_ARMS)
 
 
 def console_on(stream: object) -> Console:

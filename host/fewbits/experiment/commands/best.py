@@ -11,10 +11,11 @@ from fewbits.boards import errands
 from fewbits.boards.fleet import Fleet
 from fewbits.emulation.simulation import Simulation
 from fewbits.errors import BoardError, LinkError, require
-from fewbits.experiment import asking, notes
+from fewbits.experiment import asking, notes, recordings
 from fewbits.experiment.budgets import Stop
 from fewbits.experiment.commands.base import Command
 from fewbits.experiment.conditions import Conditions
+from fewbits.experiment.forecast import Forecast
 from fewbits.experiment.judges import make_judge, make_searching
 from fewbits.experiment.judging import Referee
 from fewbits.experiment.options import RUNNING_METHODS, BestOptions
@@ -24,6 +25,7 @@ from fewbits.learners.rounds import Round
 from fewbits.results import LOST, Readings, StopReason, Verdict
 from fewbits.settings.narrowing import require_few
 from fewbits.stats.arrays import Ints
+from fewbits.stats.claims import FEWEST_PULLS
 from fewbits_shared.codecs import NAMES, dither
 from fewbits_shared.limits import MAX_SIZE
 
@@ -56,6 +58,7 @@ class Best(Command[BestOptions, Verdict]):
         self.state = RunState(names, unit, self._learner)
         self.state.costs = options.costs or conditions.costs
         self._referee = Referee(self._learner, self.state.counts, options)
+        self._forecast = Forecast(self._learner, self.state.counts, options)
 
     @classmethod
     def complete(cls, options: BestOptions, fleet: Fleet, names: Sequence[str]) -> None:
@@ -69,10 +72,12 @@ class Best(Command[BestOptions, Verdict]):
 
     @classmethod
     def conditions(cls, options: BestOptions, fleet: Fleet, chosen: Ints) -> Conditions:
-        conditions = super().conditions(options, fleet, chosen)
+        rows, costs = recordings.rows_to_read(options, fleet, chosen), []
+        if options.max_pulls == BestOptions.max_pulls and sum(rows) >= (options.max_pulls or 0) / 2:
+            options.max_pulls = None  # the default budget must not cut a long file short
         if options.cheapest and options.costs is None:
-            return replace(conditions, costs=errands.costs(fleet.roster, chosen))
-        return conditions
+            costs = errands.costs(fleet.roster, chosen)
+        return replace(super().conditions(options, fleet, chosen), rows=rows, costs=costs)
 
     @classmethod
     def stand_ins(
@@ -113,6 +118,8 @@ class Best(Command[BestOptions, Verdict]):
 
     def why_no_round(self, tightest_budget: StopReason) -> StopReason:
         learner = self._learner
+        if learner.has_read_all():
+            return StopReason.RECORDING_ENDED
         if (isinstance(learner, elimination.Elimination) and learner.next_size() > MAX_SIZE) or (
             tightest_budget is StopReason.MAX_PULLS and self.options.max_pulls is None
         ):
@@ -130,7 +137,9 @@ class Best(Command[BestOptions, Verdict]):
         if self._searching and (race := self._searching.hand_over()):
             self._learner = self.state.learner = race
             self._referee = Referee(race, self.state.counts, self.options)
+            self._forecast = Forecast(race, self.state.counts, self.options)
         self._referee.review_round()
+        self._forecast.note_round()
 
     def leave(self, fleet: Fleet, stop: Stop) -> str:
         options, chosen = self.options, self._referee.chosen()
@@ -155,6 +164,8 @@ class Best(Command[BestOptions, Verdict]):
     def result(self, reason: StopReason = StopReason.RUNNING, note: str = "") -> Verdict:
         referee, options = self._referee, self.options
         contenders, chosen, names = referee.contenders(), referee.chosen(), self.state.names
+        running, caveats = reason is StopReason.RUNNING, list(self._caveats(chosen))
+        all_notes = note, *caveats, *self._notes(), *self.state.source_notes
         return Verdict(
             **self.state.summary(chosen[0] if chosen else None, set(contenders)),
             status="decided" if referee.decided() else "undecided",
@@ -173,8 +184,30 @@ class Best(Command[BestOptions, Verdict]):
             **(self._searching.fields(self.state.listed_arms()) if self._searching else {}),
             minimize=bool(options.minimize),
             seed=options.run_seed,
-            notes=[each for each in (note, *self._notes(), *self.state.source_notes) if each],
+            notes=[each for each in all_notes if each],
+            caveats=caveats,
+            seconds_left=self._forecast.seconds_left() if running else None,
+            tolerance_needed=self._forecast.tolerance_needed() if running else None,
         )
+
+    def _caveats(self, chosen: list[int]) -> Iterator[str]:
+        """What must not be missed by someone who reads only the verdict."""
+        counts, names, learner = self.state.counts, self.state.names, self._learner
+        if equal := learner.equal_arms():
+            yield f"Equal, with one and the same value every time: {notes.named(equal, names)}."
+        if stuck := self._referee.stuck():
+            yield (
+                f"The readings of {notes.named(stuck, names)} never varied while the others' did, "
+                "so check the wiring."
+            )
+        if unreliable := self._referee.unreliable():
+            yield (
+                f"Many readings of {notes.failure_rates(unreliable, counts, names)} failed, and a "
+                "mean leaves those out. Set the sensor's `missing` to the score of a lost reading, "
+                "or write that score into the recording."
+            )
+        if changed := sorted({*chosen, *learner.open_arms()}.intersection(learner.changed_arms())):
+            yield f"The level of {notes.named(changed, names)} changed during the recording."
 
     def _notes(self) -> Iterator[str]:
         counts, names, learner = self.state.counts, self.state.names, self._learner
@@ -194,8 +227,8 @@ class Best(Command[BestOptions, Verdict]):
                 f"Outside --range: {notes.named(outside, names)}. `fewbits sample` shows what the "
                 "readings are."
             )
-        if equal := learner.equal_arms():
-            yield f"Equal, with one and the same value every time: {notes.named(equal, names)}."
+        if learner.has_read_all() and self._learner.within() is None and not counts.dropped_out:
+            yield f"With no --sigma, a verdict needs {FEWEST_PULLS} good rows of each arm."
         if seconds := learner.refresh_seconds():
             yield (
                 f"The sensor repeats a reading for about {seconds:.2g} s, so fresh ones were "

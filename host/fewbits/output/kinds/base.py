@@ -24,6 +24,7 @@ _ENDINGS = {
     StopReason.NOTHING_RECEIVED: "nothing was ever received",
     StopReason.JOURNAL_FAILED: "the journal could not be written",
     StopReason.ARMS_NOT_JUDGED: "not every arm could be judged",
+    StopReason.UNEQUAL_FAILURES: "the leader's readings fail more than its rivals'",
     StopReason.OUTSIDE_RANGE: "the readings lie outside --range",
     StopReason.EQUAL: "the leading arms are equal",
     StopReason.LARGEST_GROUP: "the next round would pass the limit on a group's size",
@@ -98,7 +99,15 @@ class ResultWording(ABC, Generic[ResultT]):
         return ["No arm has a mean."]
 
     def headline(self) -> str:
-        return " ".join(self.sentences())
+        return " ".join([*self.sentences(), *self.caveats()])
+
+    def caveats(self) -> list[str]:
+        """The notes that belong in the headline."""
+        return []
+
+    def outlook(self, seconds_since: float) -> list[str]:
+        """For the live view: where a running run is heading, some seconds after this result."""
+        return []
 
     def cost(self) -> str:
         """What the run spent, in one sentence."""

@@ -9,7 +9,9 @@ from typing import Any
 from fewbits.output.kinds.base import ResultWording
 from fewbits.output.kinds.search import on_the_search
 from fewbits.output.wording import as_typed, counted, exponent, listed
-from fewbits.results import Arm, Verdict
+from fewbits.results import Arm, StopReason, Verdict
+
+_LIVE_NAMES = 4
 
 
 class VerdictWording(ResultWording[Verdict]):
@@ -39,6 +41,25 @@ class VerdictWording(ResultWording[Verdict]):
 
     def _on_the_answer(self) -> list[str]:
         return super().sentences()
+
+    def caveats(self) -> list[str]:
+        return self.result.caveats
+
+    def outlook(self, seconds_since: float) -> list[str]:
+        verdict = self.result
+        lines = [f"Likely answer: {listed(verdict.chosen, _LIVE_NAMES) or 'none'}."]
+        if verdict.checking:
+            lines[0] += f" Still checking {listed(verdict.checking, _LIVE_NAMES)}."
+        elif verdict.seconds_left:
+            lines[0] += " Watching that it holds over time."
+        if verdict.tolerance_needed:
+            enough = as_typed(_just_above(verdict.tolerance_needed))
+            lines.append(f"The budget will probably not settle this. --tolerance {enough} would.")
+        elif verdict.seconds_left is None:
+            lines.append("It is too early to say how long this will take.")
+        else:
+            lines.append(f"About {_roughly(verdict.seconds_left - seconds_since)} left.")
+        return lines
 
     def _findings(self, leader: Arm) -> list[str]:
         mean = self._with_unit(self.figure(leader.mean))
@@ -76,11 +97,21 @@ class VerdictWording(ResultWording[Verdict]):
     def _advice(self) -> list[str]:
         """What would settle an undecided run."""
         within = self.result.within
+        if self.result.reason in (StopReason.EQUAL, StopReason.UNEQUAL_FAILURES):
+            return []  # no tolerance would help, and a caveat says what is the matter
         if within is not None:
             return [f"--tolerance {as_typed(_just_above(within))} would settle it."]
         if self._some_arm_not_judged():
             return []
         return ["The readings are too few, or drift too much, to say what --tolerance would do."]
+
+
+def _roughly(seconds: float) -> str:
+    """A time with no more digits than an estimate deserves."""
+    for longest, size, unit in ((90, 1, "s"), (5400, 60, "min")):
+        if seconds < longest:
+            return f"{max(round(seconds / size), 1)} {unit}"
+    return f"{float(f'{seconds / 3600:.2g}'):,g} h"
 
 
 def _just_above(value: float) -> float:

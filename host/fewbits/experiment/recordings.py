@@ -1,0 +1,45 @@
+"""What a run does differently because its readings are a recording."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fewbits.boards.fleet import Fleet
+from fewbits.boards.roster import Choice
+from fewbits.errors import require
+from fewbits.experiment.options import BestOptions
+from fewbits.output.wording import counted, listed
+from fewbits.stats.arrays import Ints
+from fewbits.stats.claims import FEWEST_PULLS
+from fewbits_shared.limits import MAX_READING
+
+
+def without_strays(fleet: Fleet, choice: Choice) -> tuple[Choice, list[str]]:
+    """Leave out the arms that have a handful of rows, as a mistyped name has. Say so in a note."""
+    names, positions = choice
+    if not isinstance(names, list):
+        return choice, []  # neighbours speak for a numeric setting that has few rows
+    rows = np.array([len(each) for each in fleet.simulation(positions).rows()])
+    few = rows < FEWEST_PULLS
+    if few.all() or not few.any():
+        return choice, []
+    strays = [f"{names[arm]} ({counted(rows[arm], 'row')})" for arm in np.flatnonzero(few)]
+    kept = Choice([names[arm] for arm in np.flatnonzero(~few)], positions[~few])
+    return kept, [
+        f"Left out, with under {FEWEST_PULLS} rows: {listed(strays)}. Is a name mistyped?"
+    ]
+
+
+def rows_to_read(options: BestOptions, fleet: Fleet, chosen: Ints) -> list[int]:
+    """Each arm's good rows, if the verdict is to rest on all of them; else nothing."""
+    simulation = fleet.simulation(chosen)
+    rows = simulation.rows()
+    require(
+        not options.stop_early or (rows and not simulation.loops()),
+        "--stop-early has no effect without --replay, or with --loop. Leave it out.",
+    )
+    # Reading a handful of rows again and again would only feign precision.
+    loops = simulation.loops() and any(len(each) >= FEWEST_PULLS for each in rows)
+    if loops or options.stop_early or options.studies_the_link:
+        return []
+    return [int((np.abs(each) <= MAX_READING).sum()) for each in rows]

@@ -1,0 +1,137 @@
+"""Any question of a recording: read every row, then look once."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fewbits.learners.base import Judge
+from fewbits.learners.recording_plan import RecordingPlan
+from fewbits.learners.rounds import Budget, Round
+from fewbits.questions.base import Question
+from fewbits.results import Readings
+from fewbits.stats.arrays import Floats
+from fewbits.stats.claims import Claims
+from fewbits.stats.recorded import RecordedArms
+from fewbits.stats.standings import Standings
+
+if TYPE_CHECKING:
+    from fewbits.experiment.options import BestOptions
+
+
+class WholeRecording(Judge):
+    """Takes a recording as a sample, in time order, of what the arms give.
+
+    rows: how many good readings each arm has.
+    """
+
+    def __init__(self, rows: Sequence[int], options: BestOptions, question: Question) -> None:
+        super().__init__(len(rows), options.sign, options.run_seed, options.tolerance)
+        self._question = question
+        self._delta, self._sigma = options.delta, options.sigma
+        self._plan = RecordingPlan(rows)
+        self._scores: list[list[float]] = [[] for _ in rows]
+        self._sizes: list[list[int]] = [[] for _ in rows]
+        self._widths = np.full(len(rows), np.nan)
+        self._chosen: list[int] = []
+        self._doubts = np.full(len(rows), np.inf)  # each arm's, in the worst of its claims
+        self._changed: list[int] = []
+        self._unvaried: list[int] = []
+
+    def ask(self, budget: Budget) -> Round | None:
+        return self._plan.ask(budget)
+
+    def tell(self, readings: Readings) -> None:
+        """No arm is dropped for a stretch of failed rows, since more may follow."""
+        self.learn(readings)
+        self.rounds += 1
+
+    def learn(self, readings: Readings) -> None:
+        self._plan.tell(readings)
+        for groups in readings.groups:
+            self._scores[groups.arm] += [self.sign * mean for mean in groups.means]
+            self._sizes[groups.arm] += [groups.size] * len(groups.means)
+        read = np.flatnonzero([len(scores) for scores in self._scores])
+        if not self._plan.unfinished():
+            self.live = read
+        if not len(read):
+            return
+        arms = RecordedArms(
+            [np.array(self._scores[arm]) for arm in read],
+            [np.array(self._sizes[arm], float) for arm in read],
+        )
+        self.mean[read] = self.sign * arms.mean
+        self._widths[read] = self._own_widths(arms)
+        chosen, claims = self._question.answer(Standings(np.arange(len(read)), *[arms.mean] * 2))
+        self._chosen = read[chosen].tolist()
+        if not self._plan.unfinished():
+            doubts = np.full(len(read) + 1, -np.inf)  # the last place is the level's
+            of_claims = self._margins(arms, claims) - arms.leads(claims)
+            for side in (claims.upper, claims.lower):
+                np.maximum.at(doubts, side, of_claims)
+            self._doubts[read] = doubts[:-1]
+            self._changed = read[arms.changed()].tolist()
+            self._unvaried = read[~arms.varied()].tolist()
+
+    def _own_widths(self, arms: RecordedArms) -> Floats:
+        if self._sigma:
+            return _sub_gaussian(self._sigma**2 / arms.pulls, self._delta / 2)
+        return arms.widths(self._delta / 2)
+
+    def _margins(self, arms: RecordedArms, claims: Claims) -> Floats:
+        if not self._sigma:
+            # Half of the risk is kept for noise that is slower or wilder than it looks.
+            return arms.margins(claims, claims.risk(self._delta) / 2)
+        variances = np.append(self._sigma**2 / arms.pulls, 0)
+        risk = self._delta / max(len(claims.upper), 1)
+        return _sub_gaussian(variances[claims.upper] + variances[claims.lower], risk)
+
+    def chosen(self) -> list[int]:
+        return self._chosen
+
+    def leader(self) -> int | None:
+        return self._chosen[0] if self._chosen else super().leader()
+
+    def open_arms(self) -> list[int]:
+        return self._plan.unfinished() or self._doubting(self.tolerance)
+
+    def contenders(self) -> list[int]:
+        return sorted({*self._chosen, *self._doubting(0.0)})
+
+    def _doubting(self, least: float) -> list[int]:
+        return [int(arm) for arm in self.live[self._doubts[self.live] >= least]]
+
+    def doubt(self) -> float:
+        return float(self._doubts[self.live].max()) if len(self.live) else math.inf
+
+    def pulls_needed(self, tolerance: float | None = None, caution: float = 0.0) -> float:
+        return self._plan.pulls_left()
+
+    def has_read_all(self) -> bool:
+        return not self._plan.unfinished()
+
+    def changed_arms(self) -> list[int]:
+        return self._changed
+
+    def unvaried_arms(self) -> list[int]:
+        return self._unvaried
+
+    def equal_arms(self) -> list[int]:
+        leader = self.leader()
+        equal = [arm for arm in self._unvaried if self.mean[arm] == self.mean[leader]]
+        return equal if leader in equal and len(equal) > 1 else []
+
+    def done(self) -> bool:
+        tied = bool(self.equal_arms()) and set(self.open_arms()) <= set(self.equal_arms())
+        return tied or super().done()
+
+    def widths(self) -> Floats:
+        return self._widths
+
+
+def _sub_gaussian(variance: Floats, risk: float) -> Floats:
+    """What an error of this variance passes, in one direction, with at most this risk."""
+    return np.asarray(np.sqrt(-2 * math.log(risk) * variance))

@@ -1,0 +1,93 @@
+"""Claims about arms whose readings are all there already, in series of unequal lengths."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from fewbits.stats.arrays import Flags, Floats, Ints
+from fewbits.stats.claims import FEWEST_PULLS, LEVEL, Claims
+from fewbits.stats.group_table import alike
+from fewbits.stats.noise_models import fit_noise
+from fewbits.stats.scatter import t_quantile
+
+_RULE_OF_THREE = 3.0
+_FEWEST_FOR_INTERVAL = 4  # groups
+_FEWEST_FOR_CHANGE = 12
+_CHANGED = 0.25  # the variance of the steps between groups, over what independence would give
+
+
+class RecordedArms:
+    """Each arm's scores as a series of group means in time order. Every arm has at least one.
+
+    Two arms are compared over the same shares of their lengths. If they were recorded side by
+    side, a drift that they share cancels; if not, pairing them does no harm.
+    """
+
+    def __init__(self, means: list[Floats], sizes: list[Floats]) -> None:
+        self._means, self._sizes = means, sizes
+        self._groups = np.array([len(each) for each in means])
+        self.pulls = np.array([each.sum() for each in sizes])
+        # Working with distances from the first group keeps equal readings exactly equal.
+        self.mean = np.array(
+            [m[0] + (m - m[0]) @ s / s.sum() for m, s in zip(means, sizes, strict=True)]
+        )
+        self._lowest = np.array([each.min() for each in means])
+        self._highest = np.array([each.max() for each in means])
+
+    def varied(self) -> Flags:
+        return np.asarray(self._highest > self._lowest)
+
+    def changed(self) -> Flags:
+        """The arms whose level moved far more over the recording than from group to group."""
+        return np.array(
+            [
+                len(each) >= _FEWEST_FOR_CHANGE
+                and np.mean(np.diff(each) ** 2) / 2 < _CHANGED * each.var()
+                for each in self._means
+            ]
+        )
+
+    def widths(self, risk: float) -> Floats:
+        """Half of an interval around each arm's own mean, which misses each way with this risk."""
+        widths = np.full(len(self.mean), np.nan)
+        for arms in alike(self._groups):
+            if (blocks := self._groups[arms[0]]) >= _FEWEST_FOR_INTERVAL:
+                fit = fit_noise(self._wander(arms, blocks), np.ones(blocks), math.inf)
+                widths[arms] = t_quantile(fit.freedom, risk) * np.sqrt(fit.variance())
+        return np.where(self.varied(), widths, 0 * widths)
+
+    def leads(self, claims: Claims) -> Floats:
+        scores = np.append(self.mean, claims.level)  # LEVEL is the last place
+        return np.asarray(scores[claims.upper] - scores[claims.lower])
+
+    def margins(self, claims: Claims, risk: float) -> Floats:
+        """The lead that noise, or an event too rare to have shown, could give each claim."""
+        sides = np.array([claims.upper, claims.lower])
+        groups = np.append(self._groups, self._groups.max())[sides].min(axis=0)
+        pulls = np.append(self.pulls, np.inf)[sides].min(axis=0)
+        noise = np.full(len(pulls), np.inf)
+        for batch in alike(groups):
+            if (blocks := groups[batch[0]]) >= FEWEST_PULLS:
+                upper, lower = (self._wander(side[batch], blocks) for side in sides)
+                fit = fit_noise(upper - lower, np.full(blocks, np.median(pulls[batch]) / blocks))
+                noise[batch] = t_quantile(fit.freedom, risk) * np.sqrt(fit.variance())
+        highest = np.append(self._highest, claims.level)[sides].max(axis=0)
+        lowest = np.append(self._lowest, claims.level)[sides].min(axis=0)
+        varied = np.append(self.varied(), False)[sides].any(axis=0)
+        noise[~varied & (noise < np.inf)] = 0.0
+        return np.asarray(np.maximum(noise, _RULE_OF_THREE * (highest - lowest) / pulls))
+
+    def _wander(self, arms: Ints, blocks: int) -> Floats:
+        """A row for each arm: how far from its mean it was in each of so many equal blocks."""
+        distinct, places = np.unique(arms, return_inverse=True)
+        rows = np.zeros((len(distinct), blocks))
+        for row, arm in enumerate(distinct.tolist()):
+            if arm != LEVEL:
+                sizes, pulls = self._sizes[arm], self.pulls[arm]
+                sums = np.append(0, ((self._means[arm] - self.mean[arm]) * sizes).cumsum())
+                edges = np.linspace(0, pulls, blocks + 1)
+                at_edges = np.interp(edges, np.append(0, sizes.cumsum()), sums)
+                rows[row] = np.diff(at_edges) * blocks / pulls
+        return np.asarray(rows[places])
