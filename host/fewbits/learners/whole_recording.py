@@ -83,8 +83,8 @@ class WholeRecording(Judge):
 
     def _margins(self, arms: RecordedArms, claims: Claims) -> Floats:
         if not self._sigma:
-            # Half of the risk is kept for noise that is slower or wilder than it looks.
-            return arms.margins(claims, claims.risk(self._delta) / 2)
+            # Some of the risk is kept for noise that is slower or wilder than it looks.
+            return arms.margins(claims, min(claims.risk(self._delta), self._delta / 2))
         variances = np.append(self._sigma**2 / arms.pulls, 0)
         risk = self._delta / max(len(claims.upper), 1)
         return _sub_gaussian(variances[claims.upper] + variances[claims.lower], risk)

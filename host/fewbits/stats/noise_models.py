@@ -69,6 +69,23 @@ class NoiseFit(NamedTuple):
         """Of each series' mean, over all the models."""
         return np.asarray((self.weights * self.variances).sum(axis=1) / self.weights.sum(axis=1))
 
+    def margin(self, risk: float) -> Floats:
+        """What each mean's error passes in one direction with this risk, at a single look.
+
+        An unlikely model with a huge variance adds only its own weight to the risk.
+        """
+        from scipy.special import stdtr, stdtrit
+
+        errors = np.sqrt(self.variances)
+        ends = -stdtrit(self.freedom, risk) * errors
+        low, high = ends.min(axis=1), ends.max(axis=1)
+        for _ in range(12):
+            middle = np.sqrt(low * high)
+            passed = (self.weights * stdtr(self.freedom, -middle[:, None] / errors)).sum(axis=1)
+            enough = passed <= risk * self.weights.sum(axis=1)
+            low, high = np.where(enough, low, middle), np.where(enough, middle, high)
+        return np.asarray(high)
+
     def supported_by(self, other_weights: Floats) -> Floats:
         """The weights, given also those of other series whose noise is probably of one kind."""
         return np.asarray(self.weights * (0.9 * other_weights / _PRIOR + 0.1))

@@ -14,6 +14,7 @@ from fewbits.stats.scatter import t_quantile
 
 _RULE_OF_THREE = 3.0
 _FEWEST_FOR_INTERVAL = 4  # groups
+_PULLS_TO_SHOW_A_SWING = 64  # fewer may all lie on one side of a slow swing
 _FEWEST_FOR_CHANGE = 12
 _CHANGED = 0.25  # the variance of the steps between groups, over what independence would give
 
@@ -54,9 +55,10 @@ class RecordedArms:
         widths = np.full(len(self.mean), np.nan)
         for arms in alike(self._groups):
             if (blocks := self._groups[arms[0]]) >= _FEWEST_FOR_INTERVAL:
-                fit = fit_noise(self._wander(arms, blocks), np.ones(blocks), math.inf)
-                widths[arms] = t_quantile(fit.freedom, risk) * np.sqrt(fit.variance())
-        return np.where(self.varied(), widths, 0 * widths)
+                widths[arms] = self._margin(self._wander(arms, blocks), self.pulls[arms], risk)
+        # An arm that has never varied may yet do so, as far as the others have.
+        unseen = -math.log(risk) * (self._highest.max() - self._lowest.min()) / self.pulls
+        return np.where(self.varied() | np.isnan(widths), widths, unseen)
 
     def leads(self, claims: Claims) -> Floats:
         scores = np.append(self.mean, claims.level)  # LEVEL is the last place
@@ -71,13 +73,21 @@ class RecordedArms:
         for batch in alike(groups):
             if (blocks := groups[batch[0]]) >= FEWEST_PULLS:
                 upper, lower = (self._wander(side[batch], blocks) for side in sides)
-                fit = fit_noise(upper - lower, np.full(blocks, np.median(pulls[batch]) / blocks))
-                noise[batch] = t_quantile(fit.freedom, risk) * np.sqrt(fit.variance())
+                noise[batch] = self._margin(upper - lower, pulls[batch], risk)
         highest = np.append(self._highest, claims.level)[sides].max(axis=0)
         lowest = np.append(self._lowest, claims.level)[sides].min(axis=0)
         varied = np.append(self.varied(), False)[sides].any(axis=0)
         noise[~varied & (noise < np.inf)] = 0.0
         return np.asarray(np.maximum(noise, _RULE_OF_THREE * (highest - lowest) / pulls))
+
+    @staticmethod
+    def _margin(series: Floats, pulls: Floats, risk: float) -> Floats:
+        """However slow the noise, a mean of all the blocks is no less sure than one of them."""
+        blocks = series.shape[1]
+        fit = fit_noise(series, np.full(blocks, np.median(pulls) / blocks))
+        one_block = t_quantile(fit.freedom, risk) * series.std(axis=1, ddof=1)
+        one_block[pulls < _PULLS_TO_SHOW_A_SWING] = np.inf
+        return np.asarray(np.minimum(fit.margin(risk), one_block))
 
     def _wander(self, arms: Ints, blocks: int) -> Floats:
         """A row for each arm: how far from its mean it was in each of so many equal blocks."""
