@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
@@ -16,6 +15,7 @@ from fewbits.link import mqtt, mqtt_broker
 from fewbits.link.mqtt_address import PASSWORD_VARIABLE, parse
 from support import FEWBITS, Gaussian
 
+AT_ONCE = ["--min-seconds", "0"]
 ACCESS = """user host
 topic readwrite site/#
 user reader
@@ -78,7 +78,7 @@ def test_the_command_line_serves_a_board_and_finds_its_best_arm(broker, capsys):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as emulator:
         try:
             assert emulator.stdout.readline() == f"ready {url}\n"
-            assert main(["best", "-p", url, "--json"]) == 0
+            assert main(["best", "-p", url, "--json", *AT_ONCE]) == 0
         finally:
             emulator.kill()
     assert json.loads(capsys.readouterr().out)["best"] == fewbits.best_arm(fewbits.emulate()).best
@@ -104,19 +104,23 @@ def test_a_pool_leaves_out_the_boards_that_are_offline(broker, capsys):
     with served({f"{broker.url}/site/gone": sensor()}):
         pass
     with served({f"{broker.url}/site/{name}": sensor(seed=ord(name)) for name in "ab"}):
-        assert main(["best", "-p", f"{broker.url}/site/+", "--pool"]) == 0
+        assert main(["best", "-p", f"{broker.url}/site/+", "--pool", *AT_ONCE]) == 0
         assert main(["best", "-p", f"{broker.url}/site/+"]) == 1
     assert "site/gone is offline" in capsys.readouterr().err
 
 
-def test_boards_on_threads_of_their_own_share_a_connection(broker):
-    def find_best(url):
-        with fewbits.connect(url) as board:
-            return fewbits.best_arm(board, seed=1).best
-
-    boards = {f"{broker.url}/site/b{i}": sensor(i % 4) for i in range(8)}
-    with served(boards), ThreadPoolExecutor(8) as threads:
-        assert list(threads.map(find_best, boards)) == [f"arm{i % 4}" for i in range(8)]
+def test_each_board_gets_its_answer_and_resume_finds_the_one_that_was_offline(broker):
+    late = {f"{broker.url}/site/late": sensor(2)}
+    with served(late):
+        pass
+    with served({f"{broker.url}/site/b{i}": sensor(i % 4) for i in range(8)}):
+        with fewbits.connect(f"{broker.url}/site/+", each=True) as boards:
+            answers = fewbits.best_arm(boards, each=True, min_seconds=0, journal="each.jsonl")
+        assert [each.best for each in answers.results.values()] == [f"arm{i % 4}" for i in range(8)]
+        assert list(answers.errors) == ["late"] and "is offline" in answers.errors["late"]
+    with served({**late, f"{broker.url}/site/new": sensor()}):
+        answers = fewbits.resume("each.jsonl")
+    assert (len(answers.boards), answers.errors, answers.results["late"].best) == (9, {}, "arm2")
 
 
 def test_a_broker_that_is_killed_in_mid_run_changes_nothing(broker):
@@ -141,9 +145,28 @@ def test_a_broker_that_is_killed_in_mid_run_changes_nothing(broker):
 def test_a_board_that_goes_offline_in_mid_run_is_named(broker):
     url = f"{broker.url}/site/roof"
     with served({url: Gaussian([0, 0])}) as stops, fewbits.connect(url, patience=1) as board:
-        verdict = fewbits.best_arm(board, on_round=lambda _: stops[url].set())
+        verdict = fewbits.best_arm(board, min_seconds=0, on_round=lambda _: stops[url].set())
     assert verdict.reason == "board lost"
     assert "site/roof has not answered" in str(verdict.notes) and "offline" in str(verdict.notes)
+
+
+def test_a_board_in_a_run_refuses_a_second_host_and_doctor_leaves_it_alone(broker):
+    roof, shed, gone = (f"{broker.url}/site/{name}" for name in ("roof", "shed", "gone"))
+    with served({gone: sensor()}):
+        pass
+    with served({roof: sensor(), shed: sensor()}), Bystander(broker) as other:
+        with fewbits.connect(roof) as board:
+            with pytest.raises(LinkError, match="in a run of another host"):
+                fewbits.connect(roof)
+            found = fewbits.doctor(f"{broker.url}/site/+").boards
+            assert fewbits.best_arm(board, min_seconds=0).best == "arm1"
+        assert {each.port: each.status for each in found} == {
+            gone: "offline",
+            roof: "busy",
+            shed: "ok",
+        }
+        assert len({message[4:8] for message in other.on("site/roof/in") if message}) == 1
+        fewbits.connect(roof).close()
 
 
 @pytest.mark.parametrize("user", ["reader", "deaf", "stranger"])
@@ -177,7 +200,9 @@ def test_a_password_is_in_nothing_that_a_run_writes(secure, monkeypatch, tmp_pat
     monkeypatch.setenv(PASSWORD_VARIABLE, PASSWORD)
     source = ["-p", f"{secure.as_user('host')}/site/+", "--ca", secure.ca]
     outputs = ["--journal", "j.jsonl", "--report", "r.html", "--csv", "c.csv", "--trace"]
-    run = subprocess.run([*FEWBITS, "best", *source, *outputs], capture_output=True, text=True)
+    run = subprocess.run(
+        [*FEWBITS, "best", *AT_ONCE, *source, *outputs], capture_output=True, text=True
+    )
     assert run.returncode == 0, run.stderr
     files = [(tmp_path / name).read_text() for name in outputs[1::2]]
     assert not any("h0rse" in text for text in (run.stdout, run.stderr, *files))
@@ -207,7 +232,7 @@ def test_a_password_is_asked_for_once(secure, monkeypatch):
     ],
 )
 def test_a_url_with_a_password_is_refused_and_not_repeated(url, capsys):
-    commands = [["best", "-p"], ["emulate", "--demo", "--mqtt"]]
+    commands = [["best", "-p"], ["doctor", "-p"], ["emulate", "--demo", "--mqtt"]]
     for command in [*commands, ["best"]] if "@" in url else commands:
         assert main([*command, url]) == 2
         assert "s3cret" not in "".join(capsys.readouterr())

@@ -133,6 +133,11 @@ class Agent:
         self._held = -1
         self._sensor.rest()
 
+    def rest_unless_held(self) -> None:
+        """Make the hardware safe before a long wait. A measurement selects its arm again."""
+        if self._held < 0:
+            self._sensor.rest()
+
     def _listen(self) -> None:
         try:
             data = self.link.read()

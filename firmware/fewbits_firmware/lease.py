@@ -4,12 +4,13 @@ import os
 from binascii import hexlify
 
 from fewbits_firmware.clock import since, ticks_ms
+from fewbits_shared.compat import host_only
 from fewbits_shared.limits import MAX_FRAME
 from fewbits_shared.mqtt import FIELD_BYTES, IN, LEASE_SECONDS, ONLINE, OUT, RELEASE, STATE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Callable  # noqa: UP035
+    from collections.abc import Callable
 
 _MOST_WAITING = 4 * MAX_FRAME  # bytes; a host sends again what is dropped
 
@@ -31,6 +32,15 @@ class Lease:
         self._publish = publish
         self._ticket = self._host = self._count = self._frames = b""
         self._heard_at = ticks_ms()
+
+    @property
+    @host_only
+    def taken(self) -> bool:
+        return bool(self._host)
+
+    def void(self) -> None:
+        """Take no message until `renew`. Call this before subscribing, which brings kept ones."""
+        self._ticket = b""
 
     def renew(self) -> None:
         """Announce a new ticket. Call this on each connection; the host that is served stays."""

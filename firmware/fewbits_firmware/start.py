@@ -23,7 +23,7 @@ def create(sensor: "Any" = None, chooser: "Chooser | None" = None) -> "Any":
     with open("fewbits.json") as file:
         config = json.load(file)
     identity = config["board_id"], config["sensor_hash"], config.get("max_frame", MAX_FRAME)
-    link = streams.uart(*config["uart"]) if config.get("uart") else streams.console()
+    link = _link(config)
     reporter = None
     if chooser is not None:
         from fewbits_firmware.reporter import Reporter
@@ -32,10 +32,20 @@ def create(sensor: "Any" = None, chooser: "Chooser | None" = None) -> "Any":
     if sensor or config["sensor"]:
         agent = _sensors_agent(sensor, config["sensor"], link, identity)
         agent.reporter = reporter
+        if config.get("mqtt"):
+            link.before_blocking = agent.rest_unless_held
         return agent
     if not reporter:
         raise ValueError("no sensor was flashed, so give `sensor` or `chooser`")
     return reporter
+
+
+def _link(config: "dict[str, Any]") -> "Any":
+    if config.get("mqtt"):
+        from fewbits_firmware.mqtt import MqttLink
+
+        return MqttLink(config)
+    return streams.uart(*config["uart"]) if config.get("uart") else streams.console()
 
 
 def _sensors_agent(sensor: "Any", module: str, link: "Link", identity: "Any") -> "Agent":
@@ -85,8 +95,9 @@ def serve(agent: "Agent") -> None:
     try:
         while True:
             spare = agent.poll()
-            if spare and isinstance(agent.link, streams.Stream):
-                agent.link.wait(spare)
+            link: Any = agent.link
+            if spare and getattr(link, "can_wait", False):
+                link.wait(spare)
             elif spare:
                 time.sleep_ms(spare)
     finally:

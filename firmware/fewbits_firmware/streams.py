@@ -17,6 +17,8 @@ _BUFFER = const(512)
 class Stream:
     """A link over two MicroPython streams, whose `read` never waits."""
 
+    can_wait = True
+
     def __init__(self, source: "Any", sink: "Any") -> None:
         self._source = source
         self._sink = sink

@@ -44,12 +44,12 @@ class Cost(NamedTuple):
     busiest: list[int]
 
 
-def _right(answers: fewbits.Answers, sites: dict[str, Site]) -> int:
+def count_right(answers: fewbits.Answers, sites: dict[str, Site]) -> int:
     results = answers.results.items()
     return sum(r.exit_code == 0 and r.best == sites[name].best for name, r in results)
 
 
-def _peak_megabytes() -> float:
+def peak_megabytes() -> float:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak / (1e6 if sys.platform == "darwin" else 1e3)
 
@@ -57,13 +57,13 @@ def _peak_megabytes() -> float:
 def _emulated(numbers: range) -> Cost:
     fewbits.best_arm(fewbits.emulate(), seed=1)  # so that imports are not counted
     sites = {str(number): Site(number) for number in numbers}
-    memory, began, cpu = _peak_megabytes(), time.perf_counter(), time.process_time()
+    memory, began, cpu = peak_megabytes(), time.perf_counter(), time.process_time()
     answers = fewbits.best_arm(fewbits.emulate(sites, each=True), each=True, seed=1)
     return Cost(
         time.perf_counter() - began,
         time.process_time() - cpu,
-        _peak_megabytes() - memory,
-        _right(answers, sites),
+        peak_megabytes() - memory,
+        count_right(answers, sites),
         heapq.nlargest(3, numbers, key=lambda number: answers.results[str(number)].pulls),
     )
 
@@ -90,7 +90,7 @@ def _with_failures() -> Row:
         ports = {name: board.port for name, board in boards.items()}
         with fewbits.connect(ports, each=True, patience=5) as fleet:
             answers = fewbits.best_arm(fleet, each=True, seed=1, on_round=on_round)
-    right, failed = _right(answers, sites), list(answers.errors)
+    right, failed = count_right(answers, sites), list(answers.errors)
     return (
         "20 boards, b3 off and b8 unplugged midway",
         f"{right} right; errors for {' and '.join(failed)}",

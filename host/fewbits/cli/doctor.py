@@ -14,7 +14,7 @@ from fewbits.output.wording import plain
 def register_doctor(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(execute=_execute)
     boards = "boards (by default $FEWBITS_PORT, or all that are attached)"
-    flags.add(parser, Source, ["port", "baud"], boards)
+    flags.add(parser, Source, ["port", "baud", "ca"], boards)
     flags.heading(parser, boards).add_argument(
         "--patience", type=float, metavar="S", help="stop a silent board after S seconds (3)"
     )

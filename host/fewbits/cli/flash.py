@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _STATES = {
     "console": "is installed",
     "uart": "listens on the UART",
+    "mqtt": "listens through its broker",
     "sensor": "listens on its own link",
 }
 
@@ -40,6 +41,13 @@ def register_flash(parser: argparse.ArgumentParser) -> None:
     add("--tx", type=int, metavar="PIN", help="the pin on which it sends (the UART's usual one)")
     add("--rx", type=int, metavar="PIN", help="the pin on which it receives; goes with --tx")
     add("--max-frame", type=int, metavar="BYTES", help="the radio's packet size, from 32 to 250")
+    title = "a broker (passwords: $FEWBITS_WIFI_PASSWORD and $FEWBITS_MQTT_PASSWORD, or a prompt)"
+    group = flags.heading(parser, title)
+    group.add_argument("--wifi", metavar="SSID", help="the network that the board joins")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--mqtt", metavar="URL", help="the agent listens at mqtt[s]://[USER@]BROKER/TOPIC")
+    add("--no-mqtt", dest="mqtt", action="store_false", help="it listens on the console again")
+    flags.add(parser, Source, ["ca"], title)
 
 
 def _execute(options: dict[str, Any], interactive: bool) -> common.Answer:

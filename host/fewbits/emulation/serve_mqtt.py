@@ -14,6 +14,8 @@ from fewbits.link.mqtt_broker import Broker
 from fewbits_firmware.lease import Lease
 from fewbits_shared.mqtt import KEEPALIVE_SECONDS, OFFLINE, OUT
 
+_IDLE_SECONDS = 0.2  # a message ends the wait at once
+
 
 def on_mqtt(
     emulator: Emulator,
@@ -39,7 +41,8 @@ def on_mqtt(
             _take_events(events, lease, 0)
             ready(url)
             while not (stop and stop.is_set()):
-                _take_events(events, lease, emulator.spare_ms / 1000)
+                idle = emulator.spare_ms and not lease.taken
+                _take_events(events, lease, _IDLE_SECONDS if idle else emulator.spare_ms / 1000)
                 if not broker.trouble:
                     lease.end_if_silent()
                 emulator.write(lease.read())

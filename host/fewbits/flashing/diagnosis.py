@@ -10,14 +10,16 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from fewbits.boards import stall
-from fewbits.errors import BoardError, LinkError, UsageError
-from fewbits.flashing import build, computer, probe, transaction
+from fewbits.boards.connecting import transport_of, uses_ca
+from fewbits.errors import BoardError, LinkError, UsageError, require
+from fewbits.flashing import build, computer, network, probe, transaction
 from fewbits.flashing.application import listen_to
 from fewbits.flashing.flasher import Ports, targets
 from fewbits.flashing.plan import is_installed, list_around
+from fewbits.flashing.remote_diagnosis import greet_all
 from fewbits.flashing.repl import NoRepl, Repl
 from fewbits.flashing.trial import try_sensor
-from fewbits.link import clock, ports
+from fewbits.link import clock, mqtt, ports
 from fewbits.link.greeting import NoSensor, OtherFirmware, SensorFault, checked_arms
 from fewbits.settings.axes import describe_arms, to_stored
 from fewbits_shared.greeting import Greeting
@@ -27,6 +29,7 @@ Status: TypeAlias = Literal[
     "no board",
     "cannot open",
     "busy",
+    "offline",
     "boot loader",
     "no micropython",
     "unfit micropython",
@@ -72,17 +75,26 @@ class Diagnosis:
         return {"ok": self.ok, **asdict(self)}
 
 
-def doctor(port: Ports = None, *, baud: int = ports.BAUD, patience: float = PATIENCE) -> Diagnosis:
+def doctor(
+    port: Ports = None, *, baud: int = ports.BAUD, ca: str | None = None, patience: float = PATIENCE
+) -> Diagnosis:
     """Examine these boards, or else all that are attached.
 
     A board that answers a greeting within `patience` seconds is left alone. Any other is examined
-    through its REPL, and restarted if it was running a program.
+    through its REPL, and restarted if it was running a program. One behind a broker is only
+    greeted, and not even that while it is in a run.
     """
     if not 0 < patience < math.inf:
         raise UsageError("--patience must be a number of seconds above 0.")
     port = port or os.environ.get("FEWBITS_PORT")
     names = [name for _, name in targets(port)] if port else [p.device for p in ports.attached()]
-    findings = [_examine(name, baud, patience) for name in names]
+    require(ca is None or uses_ca(names), "--ca goes with an mqtts:// URL.")
+    findings = []
+    for name in names:
+        if name and isinstance(transport_of(name), mqtt.Mqtt):
+            findings += _examine_remote(name, ca, patience)
+        else:
+            findings.append(_examine(name, baud, patience))
     if not port:
         findings += [
             Finding(
@@ -118,16 +130,19 @@ def _examine(name: str | None, baud: int, patience: float) -> Finding:
         except BoardError as error:
             return Finding(device, _status(error), str(error))
         if greeting:
-            arms = checked_arms(greeting, device)
-            if fault := _fault_in(greeting, device):
-                return Finding(device, "sensor fault", fault, **to_stored(arms))
-            return Finding(
-                device, "ok", f"{device} answers, with {describe_arms(arms)}.", **to_stored(arms)
-            )
+            return _answering(device, greeting)
         if holders := computer.programs_holding(device):
             advice = f"{holders} has it open too, and may take its bytes. Close that program."
             return Finding(device, "busy", f"{device} is busy: {advice}")
         return _examine_silent(port)
+
+
+def _answering(device: str, greeting: Greeting) -> Finding:
+    arms = checked_arms(greeting, device)
+    if fault := _fault_in(greeting, device):
+        return Finding(device, "sensor fault", fault, **to_stored(arms))
+    message = f"{device} answers, with {describe_arms(arms)}."
+    return Finding(device, "ok", message, **to_stored(arms))
 
 
 def _fault_in(greeting: Greeting, device: str) -> str:
@@ -148,6 +163,23 @@ def _examine_chooser(port: ports.Port, patience: float) -> Finding:
     chooser = f"a chooser of {describe_arms(arms)}" if arms else "a chooser"  # asleep again
     advice = "It has no sensor; `fewbits watch` shows what it learns."
     return Finding(device, "ok", f"{device} answers, with {chooser}. {advice}", arms)
+
+
+def _examine_remote(url: str, ca: str | None, patience: float) -> list[Finding]:
+    try:
+        answers = greet_all(url, ca, patience)
+    except LinkError as error:
+        return [Finding(url, "cannot open", str(error))]
+    findings = []
+    for device, answer in answers.items():
+        if isinstance(answer, Greeting):
+            findings.append(_answering(device, answer))
+        elif isinstance(answer, NoSensor):
+            advice = "It has no sensor; `fewbits watch` shows what it learns."
+            findings.append(Finding(device, "ok", f"{device} answers, with a chooser. {advice}"))
+        else:
+            findings.append(Finding(device, _status(answer), str(answer)))
+    return findings
 
 
 def _examine_silent(port: ports.Port) -> Finding:
@@ -195,6 +227,10 @@ def _look_inside(repl: Repl) -> tuple[Status, str, Sequence[str]]:
     if build.MAIN not in found:
         advice = "Run `fewbits flash SENSOR`, or copy your application's main.py to it."
         return "not running", f"{has}, but no main.py to start them. {advice}", arms
+    if repl.was_running and link == "mqtt":
+        if trouble := network.try_link(repl, facts.config):
+            return "offline", f"{has}. {trouble}", arms
+        return "ok", f"{has}. It is behind a broker, so give -p {facts.config['mqtt']['url']}", arms
     if "app" in facts.config:
         return *_judge_application(repl, has, link), arms
     if repl.was_running and link != "console":
@@ -232,6 +268,10 @@ def _judge_application(repl: Repl, has: str, link: str) -> tuple[Status, str]:
 
 
 def _status(error: Exception) -> Status:
+    if isinstance(error, mqtt.BoardTaken):
+        return "busy"
+    if isinstance(error, mqtt.BoardOffline):
+        return "offline"
     if isinstance(error, SensorFault):
         return "sensor fault"
     return "old firmware" if isinstance(error, OtherFirmware) else "fault"

@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-from fewbits.boards.connecting import name_boards
-from fewbits.errors import BoardError, FewbitsError, LinkError, UsageError
+from fewbits.boards.connecting import name_boards, transport_of
+from fewbits.errors import BoardError, FewbitsError, LinkError, UsageError, require
 from fewbits.experiment.interrupts import Interrupts
 from fewbits.experiment.options import PathLike
-from fewbits.flashing import build, probe, transaction
+from fewbits.flashing import build, network, probe, transaction
 from fewbits.flashing.application import Application, gather_application, listen_to, try_imports
 from fewbits.flashing.bundle import Bundle, gather
 from fewbits.flashing.plan import Plan, make_plan
@@ -22,6 +22,7 @@ from fewbits.flashing.settings import Settings, check_fit, link_settings
 from fewbits.flashing.trial import Trial, try_sensor
 from fewbits.link import clock, ports
 from fewbits.link.greeting import SensorFault
+from fewbits.link.transport import Serial
 from fewbits.link.wire import log
 from fewbits.settings.axes import to_stored
 from fewbits_shared.greeting import Greeting
@@ -37,7 +38,7 @@ class FlashedBoard:
     """What a flash did to one board.
 
     architecture: what the code was compiled for; None if it went as source.
-    link: where the agent listens: `console`, `uart`, or `sensor` for the sensor's own link.
+    link: where the agent listens: `console`, `uart`, `mqtt`, or `sensor` for the sensor's own link.
     answered: the agent greeted the host after the reset. It can do so only on the console.
     app: the application that is the board's program, if any. `sensor` is empty if there is none,
         and `arms` are then those of its chooser, if it answered.
@@ -83,6 +84,9 @@ def flash(
     tx: int | None = None,
     rx: int | None = None,
     max_frame: int | None = None,
+    wifi: str | None = None,
+    mqtt: str | Literal[False] | None = None,
+    ca: PathLike | None = None,
     keep_main: bool = False,
     progress: Callable[[str, int, int], object] | None = None,
 ) -> Flashed:
@@ -97,6 +101,8 @@ def flash(
     port: as for `connect`. A board that fails does not stop the others; the error comes last.
     uart, tx, rx: have the agent listen on this UART and these pins, or its usual ones.
         `baud` is then the UART's.
+    wifi, mqtt, ca: have the agent join this network and listen at this URL, and trust this file's
+        authority for mqtts://. Later flashes keep them, until `mqtt` is False.
     keep_main: leave `main.py` alone, for an application that runs the agent itself.
     progress: gets the port, the bytes copied and the bytes to copy.
     """
@@ -112,8 +118,15 @@ def flash(
     console_baud = baud if uart is None else ports.BAUD
     done: list[FlashedBoard] = []
     failures = []
-    for name, target in targets(port):
-        job = _Job(bundle, application, settings, progress)
+    boards = targets(port)
+    require(
+        all(isinstance(transport_of(target), Serial) for _, target in boards),
+        "A board is flashed over its USB port. Give that to -p, and the broker's URL to --mqtt.",
+    )
+    settings |= network.network_settings(wifi, mqtt, ca, uart is not None)
+    own = {name: network.for_board(settings, name, len(boards)) for name, _ in boards}
+    for name, target in boards:
+        job = _Job(bundle, application, own[name], progress)
         try:
             with closing(ports.Port(ports.resolve(target), console_baud)) as opened:
                 done.append(job.run(name, opened))
@@ -210,6 +223,10 @@ class _Job:
         if objection := facts.objection():
             raise BoardError(f"{repl.port.device} {objection}")
         check_fit(self._settings, facts)
+        self._settings = network.with_kept_link(self._settings, facts.config)
+        network.check_modules(repl, self._settings)
+        if facts.config.get("mqtt") and not self._settings["mqtt"]:
+            self.notes.append("The board has left its broker; --mqtt brings that back.")
         return facts
 
     def _install(self, repl: Repl, plan: Plan, config: dict[str, Any], facts: probe.Facts) -> Trial:
@@ -242,7 +259,15 @@ class _Job:
     def _try(self, repl: Repl, config: dict[str, Any]) -> Trial:
         if self._app:
             try_imports(repl, self._app)
-        return try_sensor(repl, config)
+        trial = try_sensor(repl, config)
+        if config.get("mqtt"):
+            require(
+                trial.link == "mqtt",
+                "This sensor brings a `link` of its own. Flash it with --no-mqtt, or remove that.",
+            )
+            trouble = network.try_link(repl, config)
+            self.notes.append(trouble or f"It has connected as {config['mqtt']['url']}.")
+        return trial
 
     def _answers(self, port: ports.Port, config: dict[str, Any]) -> bool:
         own_main = config.get("keep_main")

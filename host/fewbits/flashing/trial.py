@@ -57,7 +57,7 @@ result = gc.mem_free()
 class Trial(NamedTuple):
     """What a program showed of itself when it was tried.
 
-    link: where the agent listens: `console`, `uart`, or `sensor` for the sensor's own link.
+    link: where the agent listens: `console`, `uart`, `mqtt`, or `sensor` for the sensor's own link.
     """
 
     arms: Sequence[str]
@@ -110,7 +110,7 @@ def try_sensor(repl: Repl, config: dict[str, Any]) -> Trial:
 
 
 def _link_name(config: dict[str, Any]) -> str:
-    return "uart" if config.get("uart") else "console"
+    return next((name for name in ("mqtt", "uart") if config.get(name)), "console")
 
 
 def _create_agent(repl: Repl, module: str) -> bool:

@@ -141,13 +141,24 @@ class MqttStream:
             self._closed = True
         self._subscriptions.close()
 
+    @property
+    def trouble(self) -> str:
+        """What keeps the board from answering just now, as far as the broker tells."""
+        announcement = self._announcement
+        if self._broker.trouble:
+            return f"its broker {self._broker.trouble}"
+        if not announcement:
+            return "it has not announced itself"
+        if announcement.host not in (b"", self._host_id):
+            return "it serves another host"
+        return "" if announcement.ticket else "it is offline"
+
     def explain_silence(self, seconds: float) -> str:
         """The message for a board that has been given up."""
         silent = f"{self.device} has not answered for {seconds:.3g} s"
-        if self._broker.trouble:
-            return f"{silent}: its broker {self._broker.trouble}. See that the broker runs."
-        if not (self._announcement and self._announcement.ticket):
-            return f"{silent}: it went offline. Check its power and its Wi-Fi."
+        if trouble := self.trouble:
+            suspect = "the broker" if self._broker.trouble else "its power and its Wi-Fi"
+            return f"{silent}: {trouble}. Check {suspect}."
         return (
             f"{silent}. Check its power and its Wi-Fi, and that the broker lets it read "
             f"{self._topic + IN}; raise --patience if a reading is that slow."
