@@ -274,3 +274,20 @@ def test_micropython_keeps_only_what_it_uses_and_writes_the_same_file(tmp_path):
     ]
     here = Chooser(["a", (1, 2), 3], unit="µV", save=tmp_path / "state.fb")
     assert here.totals()[2][0] == int(best)
+
+
+def test_no_sequence_of_calls_breaks_it():
+    rewards = [0, 1, 1, 0.5, None, math.nan, 1e30, -1e30, 1e-30, 101_325.01, -3]
+    for seed in range(60):
+        rng = random.Random(seed)
+        keywords = rng.choice([{}, {"limits": (0, 1)}, {"costs": [3, 1, 2], "at_least": 0.5}])
+        chooser = Chooser(["a", "b", "c"], half_life=rng.choice([1, 30, None]), **keywords)
+        usual, reported = rng.sample(rewards, rng.randint(1, 4)), 0
+        for _ in range(300):
+            among = rng.choice([None, None, [0, 2], [1]])
+            assert chooser.choose(among=among) in (among or range(3))
+            for _ in range(rng.choice([0, 1, 1, 2])):
+                chooser.report(rng.randrange(3), rng.choice(usual))
+                reported += 1
+        assert sum(count + failed for count, failed, _ in chooser.totals()) == reported
+        assert all(math.isfinite(score) for score in chooser.tables[0].scores.values())

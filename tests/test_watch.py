@@ -12,6 +12,7 @@ import fewbits
 from fewbits import BoardError, UsageError
 from fewbits.cli import main
 from fewbits.emulation.emulator import Emulator
+from fewbits.output.watched import notes
 from fewbits_firmware.agent import Agent
 from fewbits_firmware.chooser import Chooser
 from fewbits_firmware.reporter import Reporter
@@ -186,6 +187,7 @@ def test_a_board_that_sleeps_holds_up_no_other(world):
     assert views[2].boards[0].state == "answers"
     assert views[2].boards[1].age is None
     assert len(awake.up) >= 28
+    assert "only while its application polls" in notes(views[-1])[0]
     assert result.exit_code == 0
 
 
@@ -211,6 +213,7 @@ def test_a_board_that_knows_little_starts_from_the_others(world):
     result = fewbits.watch(nodes, once=True, share=True)
     assert [board.shared for board in result.boards] == [True, False, False, False, False]
     assert rewards(result.boards[0]) == 0
+    assert notes(result) == ["Given the others' means to start from: new."]
     assert nodes["new"].chooser.choose() == CHANNELS[::-1].index("ch20")
     assert max(map(len, nodes["new"].down)) <= 32
     assert not any(board.shared for board in fewbits.watch(fleet(), once=True).boards)

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from fewbits.output.wording import counted, duration, figure, heading, share
+from fewbits.output.wording import counted, duration, figure, heading, listed, share
 from fewbits.watching.results import ArmTotals, BinTotals, Watched, WatchedBoard
 from fewbits.watching.tally import pooled
 
-_NOT_ASKED = (
+_WHEN_IT_ANSWERS = (
     "A board answers only while its application polls the agent from "
-    "`start.create(chooser=chooser)`. For one that sleeps, raise --patience or leave out --once; "
-    "otherwise see `fewbits doctor`."
+    "`start.create(chooser=chooser)`. If it should have, see `fewbits doctor`."
 )
+_FOR_A_SLEEPER = " For one that sleeps, raise --patience or leave out --once."
+_WORTH_A_HINT = 3  # seconds without an answer
 
 
 class ArmRow(NamedTuple):
@@ -89,9 +90,13 @@ def notes(result: Watched) -> list[str]:
         for board in result.boards
         if board.trouble
     ]
-    has_ended = result.reason not in ("running", "journal")
-    if has_ended and any(b.state == "silent" and b.age is None for b in result.boards):
-        found.append(_NOT_ASKED)
+    unheard = any(board.state == "silent" and board.age is None for board in result.boards)
+    if unheard and result.reason == "once":
+        found.append(_WHEN_IT_ANSWERS + _FOR_A_SLEEPER)
+    elif unheard and result.seconds > _WORTH_A_HINT:
+        found.append(_WHEN_IT_ANSWERS)
+    if helped := [name_of(board) for board in result.boards if board.shared]:
+        found.append(f"Given the others' means to start from: {listed(helped)}.")
     if result.reason == "journal failed":
         found.append(f"Cannot write to {result.journal}. Make room, and watch again.")
     return found
@@ -118,9 +123,9 @@ def fleet_rows(result: Watched) -> list[list[str]]:
 
 
 def arm_tables(board: WatchedBoard) -> list[ArmTable]:
-    """One table; or with bins, one for each that has had a reward."""
+    """One table, or one for each bin; but none for what has had no reward."""
     if not board.bins:
-        return [_arm_table("", board.arms, board)] if board.arms else []
+        return [_arm_table("", board.arms, board)] if any(map(_choices, board.arms)) else []
     used = [each for each in board.bins if any(map(_choices, each.arms))]
     return [_arm_table(_bin_title(each), each.arms, board) for each in used]
 
