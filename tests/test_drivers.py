@@ -301,10 +301,16 @@ def test_a_stuck_sensor_is_named_by_a_run_and_then_by_doctor(tmp_path):
     assert finding.status == "sensor fault" and place in finding.message
 
 
-def test_an_interrupt_outside_the_sensor_blames_none():
-    printed = """Traceback (most recent call last):
-  File "main.py", line 4, in <module>
-  File "fewbits_firmware/start.py", line 50, in serve
-  File "fewbits_firmware/streams.py", line 25, in wait
-KeyboardInterrupt:"""
+@pytest.mark.parametrize(
+    "files",
+    [
+        ["fewbits_firmware/start.py", "fewbits_firmware/streams.py"],
+        ["fewbits_firmware/measurement.py", "fewbits_shared/reply.py"],
+        ["fewbits_firmware/agent.py", "umqtt/simple.py"],
+    ],
+    ids=["idle", "starting", "on its link"],
+)
+def test_an_interrupt_outside_the_sensor_blames_none(files):
+    frames = "".join(f'  File "{file}", line 1, in work\n' for file in ["main.py", *files])
+    printed = f"Traceback (most recent call last):\n{frames}KeyboardInterrupt:"
     assert where_stuck(printed) == ""

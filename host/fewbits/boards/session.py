@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from fewbits.boards import stall
 from fewbits.boards.recovery import Recovery
-from fewbits.boards.splitting import split as split
+from fewbits.boards.splitting import split
 from fewbits.errors import BoardError, LinkError
 from fewbits.link import clock
 from fewbits.link.airtime import Airtime

@@ -12,6 +12,8 @@ from fewbits.link.ports import Port
 _INTERRUPT, _SOFT_RESET, _PROMPT = b"\x03", b"\x04", b">>> "
 _PROMPT_SECONDS = 2.0  # the sensor's `rest()` runs first
 _FRAME = re.compile(r'  File "(?:[^"]*/)?([^"/]*)", line (\d+), in (\S+)')
+_OUR_FRAME = re.compile(r"fewbits_(?:firmware|shared)/")
+_CALLER = re.compile(r"fewbits_firmware/(?:measurement|checked_sensor)\.py")  # these call a sensor
 _ARM = re.compile(r"fewbits: interrupted at arm (\d+)")
 _OUR_MAIN = 'start.py", line'
 _LONGEST = 160  # characters of a place; an ESP32's console takes 260 bytes at once
@@ -23,9 +25,9 @@ def where_stuck(printed: str, arms: Sequence[object] = ()) -> str:
     As in "`read` of the arm right, at scale.py line 12".
     """
     before, _, traceback = printed.rpartition("Traceback (most recent call last):")
-    _, ours, below = traceback.rpartition("fewbits_firmware/")
+    below = _OUR_FRAME.split(traceback)[-1]
     frames = _FRAME.findall(below)
-    if not (ours and frames and "KeyboardInterrupt" in below):
+    if not (_CALLER.search(traceback) and frames and "KeyboardInterrupt" in below):
         return ""
     file, line, function = frames[0]
     place = f"`{function}`"

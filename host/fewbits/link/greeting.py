@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
 
 from fewbits.errors import BoardError
 from fewbits.settings.axes import Axes
 from fewbits_shared.greeting import VERSION, Greeting
+
+_FIRMWARE_FRAME = re.compile(r'(?m)^  File "fewbits_firmware/.*\n')  # of no use in mending a sensor
 
 
 class OtherFirmware(BoardError):
@@ -47,7 +50,7 @@ def read_greeting(message: bytes, device: str) -> Greeting:
         raise OtherFirmware(device)
     greeting = Greeting.unpack(message)
     if greeting.fault:
-        raise SensorFault(device, greeting.fault)
+        raise SensorFault(device, _FIRMWARE_FRAME.sub("", greeting.fault))
     greeting.arms = checked_arms(greeting, device)
     return greeting
 
