@@ -324,3 +324,19 @@ def test_many_names_need_no_memory_but_their_own(board, write):
     text += "for _ in range((gc.mem_free() - 55_000) // 1088): table = table, bytearray(1024)"
     flashed = flash_one(board, write("many.py", text))
     assert flashed.answered and flashed.arms == [f"{i} dB" + ", north" * 8 for i in range(1024)]
+
+
+def test_imported_constants_become_numbers_on_the_same_lines():
+    source = """from fewbits_shared.request import (
+    HOLD,
+    Order,
+)
+from fewbits_shared.limits import MAX_ARMS
+
+found = "µ HOLD", Order(HOLD, MAX_ARMS - HOLD, 1)
+"""
+    inlined, names = build.inline_constants(source), {}
+    exec(inlined, names)
+    assert (names["found"][0], names["found"][1].count) == ("µ HOLD", 1021)
+    assert "HOLD" not in names and "limits" not in inlined
+    assert inlined.count("\n") == source.count("\n")

@@ -37,6 +37,7 @@ def per_reading(board: fewbits.Board, meter: str, codec: str, count: int, size: 
         fleet_of(board).begin([0, 1], 0)
         fleet_of(board).measure(round.settings, round.orders)
 
+    work()  # the first use of a codec imports it
     return used(board, meter, work) / round.pulls
 
 

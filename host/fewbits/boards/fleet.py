@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fewbits.boards import parting, pool
 from fewbits.boards.roster import Member, Roster
-from fewbits.boards.session import Session, split
+from fewbits.boards.session import Session
+from fewbits.boards.splitting import split
 from fewbits.emulation.emulator import Radio
 from fewbits.emulation.replay import Replay
 from fewbits.emulation.simulation import ArmsOnSensor, Simulation

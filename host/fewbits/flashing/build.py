@@ -12,6 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from fewbits.errors import UsageError
+from fewbits.flashing.constants import inline_constants
 
 PACKAGES = ("fewbits_firmware", "fewbits_shared")
 BUILT_IN = "fewbits_firmware.sensors."
@@ -45,7 +46,7 @@ def firmware_files(architecture: str | None, sensor: str | None = None) -> dict[
             sensor and module.removeprefix(BUILT_IN) in ("__init__", sensor)
         ):
             continue
-        source = strip(file.read_text("utf-8"))
+        source = inline_constants(strip(file.read_text("utf-8")))
         if path == f"fewbits_firmware/{MAIN}":
             files[MAIN] = source.encode()
         else:
