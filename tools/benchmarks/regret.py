@@ -122,12 +122,12 @@ def _baseline(problems: int, pulls: int) -> Floats:
 
 
 def planning(options: Namespace) -> Iterator[Row]:
-    problems, pulls = (20, 5_000) if options.quick else (600, 100_000)
-    regret, rounds, wire, _ = _each(options, _planned, problems, pulls).T
+    problems, pulls = (20, 5_000) if options.quick else (2400, 100_000)
+    regret, rounds, wire, _ = _each(options, _planned, problems, pulls, steady=True).T
     baseline = _baseline(problems, pulls)
     ratio = regret.mean() / baseline.mean()
     error = 1.96 * (regret - ratio * baseline).std() / baseline.mean() / problems**0.5
-    path = f"Default `run`, {problems} problems of {pulls:,} pulls"
+    path = f"`run --steady`, {problems} problems of {pulls:,} pulls"
     yield Row(
         f"{path}: regret",
         f"{regret.mean():.0f}, which is {ratio:.2f} ± {error:.2f} times",
@@ -143,6 +143,19 @@ def planning(options: Namespace) -> Iterator[Row]:
         "One byte a reading: 8",
         "0.12",
         wire.mean() <= 0.12,
+    )
+
+
+def second_looks(options: Namespace) -> Iterator[Row]:
+    problems, pulls = (4, 5_000) if options.quick else (200, 100_000)
+    ours, steady = (
+        _each(options, _planned, problems, pulls, steady=flag).mean(axis=0)
+        for flag in (False, True)
+    )
+    yield Row(
+        f"Default `run`, {problems} problems of {pulls:,} pulls: regret; rounds; wire bits a pull",
+        "{:.0f}; {:.0f}; {:.3f}".format(*ours),
+        "`--steady`: {:.0f}; {:.0f}; {:.3f}".format(*steady),
     )
 
 
@@ -288,5 +301,5 @@ def traces(options: Namespace) -> Iterator[Row]:
 
 
 def rows(options: Namespace) -> Iterator[Row]:
-    for part in (bits, planning, changing, misleading, caution, traces):
+    for part in (bits, planning, second_looks, changing, misleading, caution, traces):
         yield from part(options)
