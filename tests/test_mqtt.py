@@ -3,6 +3,8 @@
 import json
 import subprocess
 import sys
+import threading
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -13,7 +15,7 @@ from fewbits.cli import main
 from fewbits.errors import LinkError, UsageError
 from fewbits.link import mqtt, mqtt_broker
 from fewbits.link.mqtt_address import PASSWORD_VARIABLE, parse
-from support import FEWBITS, Gaussian
+from support import FEWBITS, Gaussian, wait_for
 
 AT_ONCE = ["--min-seconds", "0"]
 ACCESS = """user host
@@ -140,6 +142,19 @@ def test_a_broker_that_is_killed_in_mid_run_changes_nothing(broker):
     rounds = []
     assert outcome(restart) == outcome(None) == "arm1"
     assert len(rounds) > 3
+
+
+def test_an_old_announcement_that_comes_back_does_not_end_a_run(broker):
+    url = f"{broker.url}/site/roof"
+    with served({url: sensor()}), Bystander(broker) as other, fewbits.connect(url) as board:
+        wait_for(lambda: len(other.on("site/roof/state")) == 2)
+        current = other.on("site/roof/state")[-1]
+        other.publish("site/roof/state", b"fewbits online 00000000 11111111")
+        mend = threading.Timer(2 * mqtt.GRACE_SECONDS, other.publish, ["site/roof/state", current])
+        mend.start()
+        time.sleep(0.05)
+        assert fewbits.best_arm(board, min_seconds=0).best == "arm1"
+        mend.join()
 
 
 def test_a_board_that_goes_offline_in_mid_run_is_named(broker):

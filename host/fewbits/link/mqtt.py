@@ -123,10 +123,11 @@ class MqttStream:
     def read(self) -> bytes:
         if self._answers:
             return self._answers.popleft()
+        # Later announcements prove nothing: a broker that restarts may bring old ones back.
         if not self._reached:
             self._broker.check(self._packets)
-        if not self._broker.trouble and clock.now() - self._announced_at > GRACE_SECONDS:
-            self._check_board()
+            if not self._broker.trouble and clock.now() - self._announced_at > GRACE_SECONDS:
+                self._check_board()
         return b""
 
     def write(self, data: bytes) -> None:
@@ -172,8 +173,6 @@ class MqttStream:
                 f"{self.device} is in a run of another host. Wait for that, or stop it. If that "
                 f"host has died, the board is free again within {LEASE_SECONDS} s."
             )
-        if self._reached:
-            return
         if not announcement:
             raise BoardOffline(
                 f"{self.device} has not announced itself. Check its name, its power and its Wi-Fi, "
