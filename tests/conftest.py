@@ -1,5 +1,6 @@
 import pytest
 
+from brokers import Mosquitto
 from fake_board import FakeBoard
 
 
@@ -41,3 +42,10 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def broker(tmp_path):
+    """A plain one, open to all."""
+    with Mosquitto(tmp_path) as started:
+        yield started

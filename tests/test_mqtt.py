@@ -57,12 +57,6 @@ def quick(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture
-def broker(tmp_path):
-    with Mosquitto(tmp_path) as started:
-        yield started
-
-
 @pytest.fixture(scope="module")
 def secure(tmp_path_factory):
     """With the board site/roof."""

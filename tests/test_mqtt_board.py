@@ -113,12 +113,6 @@ def passwords(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture
-def broker(tmp_path):
-    with Mosquitto(tmp_path) as started:
-        yield started
-
-
 @pytest.fixture(scope="module")
 def secure(tmp_path_factory):
     with Mosquitto(tmp_path_factory.mktemp("secure"), ACCESS) as started:

@@ -7,7 +7,7 @@ import resource
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
@@ -49,28 +49,30 @@ def count_right(answers: fewbits.Answers, sites: dict[str, Site]) -> int:
     return sum(r.exit_code == 0 and r.best == sites[name].best for name, r in results)
 
 
-def peak_megabytes() -> float:
+def _peak_megabytes() -> float:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
-def _emulated(numbers: range) -> Cost:
+def _cost_of(numbers: range, url: str | None) -> Cost:
+    """Of emulated sites in this process, or of the same ones behind a URL."""
     fewbits.best_arm(fewbits.emulate(), seed=1)  # so that imports are not counted
     sites = {str(number): Site(number) for number in numbers}
-    memory, began, cpu = peak_megabytes(), time.perf_counter(), time.process_time()
-    answers = fewbits.best_arm(fewbits.emulate(sites, each=True), each=True, seed=1)
+    memory, began, cpu = _peak_megabytes(), time.perf_counter(), time.process_time()
+    with fewbits.connect(url, each=True) if url else fewbits.emulate(sites, each=True) as boards:
+        answers = fewbits.best_arm(boards, each=True, seed=1)
     return Cost(
         time.perf_counter() - began,
         time.process_time() - cpu,
-        peak_megabytes() - memory,
+        _peak_megabytes() - memory,
         count_right(answers, sites),
         heapq.nlargest(3, numbers, key=lambda number: answers.results[str(number)].pulls),
     )
 
 
-def _in_a_fresh_process(numbers: range) -> Cost:
+def in_a_fresh_process(numbers: range, url: str | None = None) -> Cost:
     with multiprocessing.get_context("forkserver").Pool(1) as process:
-        return process.apply(_emulated, [numbers])
+        return process.apply(_cost_of, [numbers, url])
 
 
 def _with_failures() -> Row:
@@ -102,9 +104,14 @@ def _with_failures() -> Row:
 
 def rows(options: Namespace) -> Iterator[Row]:
     yield _with_failures()
+    yield from growth(in_a_fresh_process, options)
+
+
+def growth(measure: Callable[[range], Cost], options: Namespace) -> Iterator[Row]:
+    """Ever more boards, each time beside the slowest of them alone."""
     for count in (4,) if options.quick else (8, 32, 128):
-        cost = _in_a_fresh_process(range(count))
-        alone = max(_in_a_fresh_process(range(n, n + 1)).seconds for n in cost.busiest)
+        cost = measure(range(count))
+        alone = max(measure(range(n, n + 1)).seconds for n in cost.busiest)
         yield (
             f"{count} emulated boards, 10 ms a reading",
             f"{cost.seconds:.1f} s, {cost.right} right; for each board "

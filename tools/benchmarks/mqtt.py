@@ -1,6 +1,5 @@
 """Boards behind a Mosquitto on loopback: failures, errors, an exchange's time, and many boards."""
 
-import multiprocessing
 import os
 import statistics
 import tempfile
@@ -14,7 +13,7 @@ from typing import Any
 import fewbits
 from benchmarks import Row
 from benchmarks.boards import from_tests
-from benchmarks.each import READING_SECONDS, Cost, Site, count_right, peak_megabytes
+from benchmarks.each import READING_SECONDS, Cost, Site, count_right, growth, in_a_fresh_process
 from fewbits.errors import LinkError
 
 SENSOR = """
@@ -129,20 +128,6 @@ def _exchange() -> Row:
     return "One exchange", f"{ours:.2f} ms", f"on a pseudo-terminal: {beside:.2f} ms", "", None
 
 
-def _host(url: str, numbers: range) -> Cost:
-    fewbits.best_arm(fewbits.emulate(), seed=1)  # so that imports are not counted
-    memory, began, cpu = peak_megabytes(), time.perf_counter(), time.process_time()
-    with fewbits.connect(f"{url}/+", each=True) as fleet:
-        answers = fewbits.best_arm(fleet, each=True, seed=1)
-    return Cost(
-        time.perf_counter() - began,
-        time.process_time() - cpu,
-        peak_megabytes() - memory,
-        count_right(answers, {str(number): Site(number) for number in numbers}),
-        int(max(answers.results, key=lambda name: answers.results[name].pulls)),
-    )
-
-
 def _emulated(numbers: range) -> Cost:
     """This process serves the boards, and a fresh one is their host."""
     brokers = from_tests("brokers")
@@ -150,9 +135,8 @@ def _emulated(numbers: range) -> Cost:
         tempfile.TemporaryDirectory() as folder,
         brokers.Mosquitto(folder) as broker,
         brokers.served({f"{broker.url}/site/{number}": Site(number) for number in numbers}),
-        multiprocessing.get_context("forkserver").Pool(1) as process,
     ):
-        return process.apply(_host, [f"{broker.url}/site", numbers])
+        return in_a_fresh_process(numbers, f"{broker.url}/site/+")
 
 
 def rows(options: Namespace) -> Iterator[Row]:
@@ -160,14 +144,4 @@ def rows(options: Namespace) -> Iterator[Row]:
     yield _exchange()
     if not options.quick:
         yield from _failures()
-    for count in (4,) if options.quick else (8, 32, 128):
-        cost = _emulated(range(count))
-        alone = _emulated(range(cost.slowest, cost.slowest + 1))
-        yield (
-            f"{count} emulated boards, 10 ms a reading",
-            f"{cost.seconds:.1f} s, {cost.right} right; for each board "
-            f"{1000 * cost.cpu_seconds / count:.0f} ms of CPU and {cost.megabytes / count:.2f} MB",
-            f"the slowest alone: {alone.seconds:.1f} s",
-            "at most twice the time",
-            cost.seconds <= 2 * alone.seconds,
-        )
+    yield from growth(_emulated, options)
