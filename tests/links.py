@@ -58,6 +58,26 @@ class Rig(Gaussian):
         return super().read(arm)
 
 
+class Paced:
+    """Any sensor, with readings that take virtual time."""
+
+    trust_mean = True
+
+    def __init__(self, world, sensor, seconds):
+        self.arms, self._world, self._sensor, self._seconds = sensor.arms, world, sensor, seconds
+        self.minimize = getattr(sensor, "minimize", False)
+        if hasattr(sensor, "mean"):
+            self.mean = self._mean
+
+    def read(self, arm):
+        self._world.board_time += self._seconds
+        return self._sensor.read(arm)
+
+    def _mean(self, arm, count):
+        self._world.board_time += count * self._seconds
+        return self._sensor.mean(arm, count)
+
+
 class Actuator(Rig):
     def rest(self):
         self.selected = None

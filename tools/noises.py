@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -20,7 +20,10 @@ Noise = Callable[[int, np.random.Generator], Blocks]  # an arm's deviations from
 
 @dataclass
 class Case:
-    """`drift` maps the count of all readings so far to an offset that every arm shares."""
+    """`drift` maps the count of all readings so far to an offset that every arm shares.
+
+    With a `pace`, the seconds that a reading takes, the case runs over a port on a virtual clock.
+    """
 
     name: str
     means: list[float]
@@ -29,6 +32,7 @@ class Case:
     drift: Callable[[int, float], float] | None = None
     scale: float = 1.0
     shift: float = 0.0
+    pace: float = 0.0
 
 
 class Stream:
@@ -204,3 +208,9 @@ def beyond() -> Iterator[Case]:
 
     yield Case("1% of readings 300 σ low, 2 arms", [GAP, 0], independent(drops))
     yield Case("Regimes of 1,000 readings, 2 arms", [GAP, 0], partial(regimes, 1000))
+
+
+def over_a_port() -> Iterator[Case]:
+    """The same, where readings are cheap enough for what decides them to show."""
+    for case in beyond():
+        yield replace(case, name=f"{case.name}, 20,000 a second over a port", pace=1 / 20_000)

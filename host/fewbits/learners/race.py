@@ -16,9 +16,11 @@ from fewbits.learners.race_timing import Cover, Stage, Timetable
 from fewbits.learners.rounds import Budget, Round
 from fewbits.questions.base import Question
 from fewbits.results import RUN_OUT, Groups, Readings
-from fewbits.stats.arrays import Floats, Ints
-from fewbits.stats.claims import FEWEST_PULLS, Span, weigh
+from fewbits.stats.arrays import Floats
+from fewbits.stats.claims import Span
+from fewbits.stats.evidence import weigh
 from fewbits.stats.group_table import GroupTable
+from fewbits.stats.pairs import FEWEST_PULLS
 from fewbits.stats.standings import own_widths, standings
 from fewbits_shared.grids import Settings
 from fewbits_shared.limits import MAX_ORDERS, MAX_SIZE
@@ -71,7 +73,6 @@ class Race(Judge):
     def _start_afresh(self) -> None:
         arms = len(self.mean)
         self._table = GroupTable(arms)  # of scores, which are the means times the sign
-        self._drops = np.zeros(arms)
         self._look: Look | None = None
         self._widths: Floats | None = None
         self._in_lap = np.zeros(arms, bool)  # the arms that an unfinished lap has read
@@ -157,25 +158,16 @@ class Race(Judge):
             self._in_lap[:] = False
             self._lap_column, self._lap_count, self._lap_size = len(table.sizes), count, size
         self._in_lap[arms] = True
-        alone = self._look and self._look.reads_winners_alone() and len(fresh) < len(self.live)
         by_count = defaultdict(list)  # they differ only where a recording ends
         for groups in fresh:
             by_count[len(groups.means)].append(groups)
         for batch in by_count.values():
             arms = np.array([groups.arm for groups in batch])
             means = np.array([groups.means for groups in batch])
-            if alone:
-                self._note_drops(arms, self.sign * means, size)
             table.add(arms, self.sign * means, size, self._lap_column)
             self._coder.add(arms, means, size)
             self.mean[arms] = self.sign * table.mean[arms]
         self._widths = None
-
-    def _note_drops(self, arms: Ints, scores: Floats, size: int) -> None:
-        """Remember how far groups fell beyond their arms' usual noise while no rival was read."""
-        usual = 3 * self._table.deviations()[arms] / math.sqrt(size)
-        shortfalls = (self._table.mean[arms] - usual)[:, None] - scores
-        self._drops[arms] += 2 * size * np.fmax(shortfalls, 0).sum(axis=1)
 
     def _take_a_look(self) -> None:
         table = self._table
@@ -185,9 +177,7 @@ class Race(Judge):
         if len(pulls) and pulls.min() >= (_PULLS_TO_COMPARE_FAILURES if often_fails else 1):
             answer = self._question.answer(standings(table, self.live))
             winners_pulls = 0 if self._repeats.refresh else self._timetable.winners_pulls()
-            evidence = weigh(
-                table, answer.claims, self._delta, self._span, self._drops, winners_pulls
-            )
+            evidence = weigh(table, answer.claims, self._delta, self._span, winners_pulls)
             self._look = Look(answer.chosen, evidence, self.tolerance)
             self._coder.anchor(answer.chosen[0] if answer.chosen else self.live[0], self._lap_size)
 

@@ -9,7 +9,9 @@ import numpy as np
 from fewbits.learners.base import likely_room
 from fewbits.learners.race_timing import Stage
 from fewbits.stats.arrays import Flags, Floats, Ints
-from fewbits.stats.claims import ALL_EQUAL_PULLS, FEWEST_PULLS, LEVEL, Evidence
+from fewbits.stats.claims import LEVEL
+from fewbits.stats.evidence import ALL_EQUAL_PULLS, Evidence
+from fewbits.stats.pairs import FEWEST_PULLS
 
 # A round adds between a quarter of a claim's pulls and as many again. While the claim is young,
 # pulls are cheap beside a round's bytes, and it may add three times as many.
@@ -61,17 +63,13 @@ class Look:
         hopeless = (self._room <= 0) | (self._lacking_pairs() > _HOPELESS_PULLS)
         return np.asarray(long_tied & hopeless)
 
-    def reads_winners_alone(self) -> bool:
-        """Whether all that is left is to give the upper arms' rare drops a chance to show."""
-        return not self._needs_both_sides.any()
-
     def next_stage(self, pulls: Floats) -> tuple[Stage, float]:
         """What to read next, and how many pulls its claims have so far. Some claim must be open.
 
         `pulls` are each arm's. The claims with the fewest pulls catch up before the rest go on.
         """
         evidence = self._evidence
-        if self.reads_winners_alone():
+        if not self._needs_both_sides.any():  # only the upper arms' rare drops may yet show
             arms = self.open_arms()
             more = evidence.lacking_alone(np.where(self._open, self._room, 1.0))[self._open].max()
             so_far = float(pulls[arms].min())

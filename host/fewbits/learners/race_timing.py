@@ -10,7 +10,6 @@ import numpy as np
 from fewbits.learners.rounds import Budget
 from fewbits.results import Readings
 from fewbits.stats.arrays import Ints
-from fewbits.stats.noise_models import BLOCKS
 
 FAST = 1e-3  # seconds a reading, under which a sensor takes many
 _MOMENTS = 20  # at which readings are taken within the time to cover
@@ -19,6 +18,7 @@ _EVERY_ARM = 5  # one moment in so many reads even the arms that the race has no
 _UNSTEADY = 3  # where moments differ by more than this, the spreading goes on past that time
 _MANY_PULLS = 100_000  # in all, which a fast sensor takes within that time if it can
 _FAST_WINNERS_PULLS = 3000  # show a drop that strikes one reading in 1,000
+_USUAL_GROUPS = 40  # of the latest size would hold all of an arm's pulls
 _FEW_GROUPS = 20  # to a round, where rounds are few and large
 _MOST_ENLARGED = 16  # times, for the sake of a dear exchange
 
@@ -38,7 +38,7 @@ class Stage(NamedTuple):
     @classmethod
     def of(cls, arms: Ints, more: float, so_far: float) -> Stage:
         """About `more` pulls of each arm, in groups that leave its whole series enough blocks."""
-        size = 2 ** max(0, math.ceil(math.log2((so_far + more) / BLOCKS)))
+        size = math.ceil((so_far + more) / _USUAL_GROUPS)
         return cls(arms, max(math.ceil(more / size - 0.25), 1), size)
 
     @property

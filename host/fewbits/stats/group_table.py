@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from fewbits.stats.arrays import Flags, Floats, Ints
 
 _RECENT = 0.96  # the weight that earlier visits keep, at each new one
+_OUTLIER = 4  # standard deviations
 _CORRELATED, _TELLING_STEPS = 0.45, 12
 
 
@@ -15,6 +18,8 @@ class GroupTable:
 
     All the groups of a column have one size. Arms that were read in exactly the same columns
     share a number in `schedule`, so that they can be worked on together as one matrix.
+
+    deepest_drop, highest_gain: how far an arm's wildest readings have lain from the rest.
     """
 
     def __init__(self, arms: int) -> None:
@@ -23,6 +28,8 @@ class GroupTable:
         self.mean: Floats = np.full(arms, np.nan)
         self.lowest: Floats = np.full(arms, np.inf)
         self.highest: Floats = np.full(arms, -np.inf)
+        self.deepest_drop: Floats = np.zeros(arms)
+        self.highest_gain: Floats = np.zeros(arms)
         self._groups = np.zeros(arms)
         # Sums of squares on the scale of one reading: of the distances from the arm's mean, and
         # of the steps from each group to the next, with the number of those steps.
@@ -59,6 +66,7 @@ class GroupTable:
         schedules, numbers = np.unique(self.schedule[arms], return_inverse=True)
         self.schedule[arms] = self._schedules + numbers
         self._schedules += len(schedules)
+        self._note_outliers(arms, means, size)
         self._summarise(arms, means, size)
 
     def _make_room(self, columns: int) -> None:
@@ -68,6 +76,15 @@ class GroupTable:
             self._values = np.pad(self._values, ((0, 0), (0, more)), constant_values=np.nan)
             self._sizes = np.pad(self._sizes, (0, more))
             self._totals = np.pad(self._totals, (0, more))
+
+    def _note_outliers(self, arms: Ints, means: Floats, size: int) -> None:
+        """Lay a group that lies far outside its arm's usual noise to one of its readings."""
+        middle = np.median(means, axis=1) if means.shape[1] > 2 else self.mean[arms]
+        usual = _OUTLIER * self.deviations()[arms] / math.sqrt(size)
+        drops, gains = middle - means.min(axis=1), means.max(axis=1) - middle
+        for extremes, distances in ((self.deepest_drop, drops), (self.highest_gain, gains)):
+            wild = np.where(distances > usual, size * distances, 0)
+            extremes[arms] = np.maximum(extremes[arms], wild)
 
     def _summarise(self, arms: Ints, means: Floats, size: int) -> None:
         count = means.shape[1]

@@ -97,8 +97,8 @@ def fit_noise(series: Floats, sizes: Floats, longest_memory: float = _LONGEST_ME
     blocks = _standardised_blocks(series, sizes)
     freedom = blocks.shape[1] - 1
     cosines, inverse_spectra, log_prior = _models(freedom + 1)
-    scales = (blocks @ cosines) ** 2 @ inverse_spectra / max(freedom, 1) + _TINY
-    fit = log_prior - freedom / 2 * np.log(scales)
+    scales = (blocks @ cosines) ** 2 @ inverse_spectra / max(freedom, 1)
+    fit = log_prior - freedom / 2 * np.log(scales + _TINY)
     fit[:, min(0.5, pulls / longest_memory / math.pi) > _CORNERS] = -np.inf
     weights = np.exp(fit - fit.max(axis=1, keepdims=True))
     return NoiseFit(weights / weights.sum(axis=1, keepdims=True), scales / pulls, freedom)
