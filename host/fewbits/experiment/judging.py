@@ -100,7 +100,9 @@ class Referee:
     def reason(self, stopped: StopReason) -> StopReason:
         """Why the run ended. What the readings show comes before what stopped the loop."""
         if self.decided():
-            return StopReason.WITHIN_TOLERANCE if self._learner.within() else StopReason.SEPARATED
+            return (
+                StopReason.SEPARATED if self._learner.doubt() < 0 else StopReason.WITHIN_TOLERANCE
+            )
         if self.outside_range:
             return StopReason.OUTSIDE_RANGE
         if self._counts.nothing_received:

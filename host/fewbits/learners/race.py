@@ -87,7 +87,7 @@ class Race(Judge):
         rest = stage.arms[~self._in_lap[stage.arms]]
         if self._in_lap.any() and len(rest):
             stage = Stage(rest, self._lap_count, self._lap_size)
-            return self._round(stage, budget) if stage.each * len(rest) <= budget.pulls else None
+            return self._round(stage, budget) if stage.each <= budget.pulls else None
         fitted = _fitted(stage, budget)
         return self._round(fitted, budget) if fitted else None
 
@@ -113,7 +113,7 @@ class Race(Judge):
 
     def _round(self, stage: Stage, budget: Budget) -> Round:
         """The whole stage, or as many of its arms as keep the round brief."""
-        arms, most = stage.arms, max(budget.brief // stage.each, 1)
+        arms, most = stage.arms, max(min(budget.brief, budget.pulls) // stage.each, 1)
         if len(arms) > most and (len(arms) > MAX_ORDERS or self._in_lap.any()):
             # Every second lap goes backwards, so that a steady drift favours no arm.
             arms = arms[-most:] if self._laps % 2 else arms[:most]
