@@ -17,10 +17,9 @@ from fewbits.learners.rounds import Budget, Round
 from fewbits.questions.base import Question
 from fewbits.results import RUN_OUT, Groups, Readings
 from fewbits.stats.arrays import Floats
-from fewbits.stats.claims import Span
+from fewbits.stats.claims import FEWEST_PULLS, Span
 from fewbits.stats.evidence import weigh
 from fewbits.stats.group_table import GroupTable
-from fewbits.stats.pairs import FEWEST_PULLS
 from fewbits.stats.standings import own_widths, standings
 from fewbits_shared.grids import Settings
 from fewbits_shared.limits import MAX_ORDERS, MAX_SIZE

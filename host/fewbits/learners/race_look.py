@@ -9,9 +9,8 @@ import numpy as np
 from fewbits.learners.base import likely_room
 from fewbits.learners.race_timing import Stage
 from fewbits.stats.arrays import Flags, Floats, Ints
-from fewbits.stats.claims import LEVEL
+from fewbits.stats.claims import FEWEST_PULLS, LEVEL
 from fewbits.stats.evidence import ALL_EQUAL_PULLS, Evidence
-from fewbits.stats.pairs import FEWEST_PULLS
 
 # A round adds between a quarter of a claim's pulls and as many again. While the claim is young,
 # pulls are cheap beside a round's bytes, and it may add three times as many.

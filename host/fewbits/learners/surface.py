@@ -17,9 +17,9 @@ from fewbits.questions.base import Answer, Question
 from fewbits.results import Readings
 from fewbits.stats.arrays import Floats, Ints
 from fewbits.stats.belief import Belief
+from fewbits.stats.claims import FEWEST_PULLS
 from fewbits.stats.evidence import ALL_EQUAL_PULLS
 from fewbits.stats.lattice import ALL_WEIGHED, Lattice
-from fewbits.stats.pairs import FEWEST_PULLS
 from fewbits.stats.response import Response
 from fewbits.stats.standings import Standings
 from fewbits_shared.limits import MAX_SIZE

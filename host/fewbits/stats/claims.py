@@ -10,6 +10,7 @@ import numpy as np
 from fewbits.stats.arrays import Flags, Ints
 
 LEVEL = -1  # stands in a claim where an arm would
+FEWEST_PULLS = 8  # of each side, before a claim can be shown
 
 
 class Claims(NamedTuple):

@@ -22,7 +22,11 @@ ALL_EQUAL_PULLS = 1000  # before readings that have no known scale are taken to 
 
 _RULE_OF_THREE = 3.0
 _DROP_RULE = 3.7  # for a winner's drops, where 3 would leave no risk for anything else
-_WILD, _SKEW = 5.0, 2.5  # a reading so many deviations out may be owed so many times more
+# The boundary allows for a look after every pull, and a race takes far fewer. Between arms that
+# have shown no memory, that leaves room for so many times the risk.
+_FEW_LOOKS = 1.9
+_WILD = 5.0  # standard deviations, past which a reading is taken for a rare event
+_MORE_DROPS, _MORE_GAINS = 3.0, 1.5  # such events that are allowed for beyond those seen
 # Sizes in standard deviations, each with the pulls after which it is no longer allowed for.
 _GAIN, _GAIN_PULLS = 21.0, 160  # a rare gain of the lower arm
 _DROP, _DROP_PULLS = 60.0, 240  # a rare drop of the upper arm
@@ -78,10 +82,11 @@ def weigh(
 
     winners_pulls: how often an upper arm must have been read, whatever its lead.
     """
-    risk = claims.risk(delta)
+    upper, lower = (_Side.of(table, arms, claims.level) for arms in (claims.upper, claims.lower))
+    steady = ~(upper.has_wandered | lower.has_wandered | claims.against_level())
+    risk = np.minimum(claims.risk(delta) * np.where(steady, _FEW_LOOKS, 1.0), max(delta, 0.2))
     pairs = compare(table, claims, risk)
     pulls, deviation = pairs.pulls, pairs.deviation
-    upper, lower = (_Side.of(table, arms, claims.level) for arms in (claims.upper, claims.lower))
     varied = upper.varied | lower.varied
     tied = ~varied & (upper.mean == lower.mean)
     low, high = _bounds(span, claims, np.where(upper.is_arm, upper.mean, lower.mean), varied)
@@ -97,7 +102,7 @@ def weigh(
     for declared in (may_fall, may_rise):
         reach = np.where(blind & np.isfinite(declared), np.maximum(reach, declared), reach)
 
-    rule = np.where(claims.against_level(), -math.log(risk), _RULE_OF_THREE)
+    rule = np.where(claims.against_level(), -np.log(risk), _RULE_OF_THREE)
     nearest = pairs.lead == pairs.lead.min(initial=math.inf)
     wanders = upper.wanders | lower.wanders
     unseen = seen / 2 / np.maximum(pulls, 1)
@@ -114,15 +119,17 @@ def weigh(
     return Evidence(claims, pulls, pairs.lead, error, tied, paired, alone)
 
 
-def _noise_margin(pairs: Pairs, upper: _Side, lower: _Side, unseen: Floats, risk: float) -> Margin:
+def _noise_margin(pairs: Pairs, upper: _Side, lower: _Side, unseen: Floats, risk: Floats) -> Margin:
     """`unseen` is what one more reading, unlike the others, would do to the lead."""
     usual = np.hypot(pairs.noise(), boundary(pairs.pulls, risk) * unseen)
     # A wild reading counts even if it came while the other side was paused.
-    wildest = np.maximum(upper.deepest_drop, lower.highest_gain)
-    wildest = np.where(wildest > _WILD * pairs.deviation, wildest, 0.0)
-    pulls = np.maximum(pairs.pulls, 1)
-    one_such = boundary(pulls, risk) * wildest / pulls
-    return NoiseMargin(np.maximum(usual, one_such), _SKEW * wildest / pulls, pairs.pulls)
+    drop, gain = (
+        np.where(size > _WILD * pairs.deviation, size, 0.0) / np.maximum(pairs.pulls, 1)
+        for size in (upper.deepest_drop, lower.highest_gain)
+    )
+    one_such = boundary(pairs.pulls, risk) * np.maximum(drop, gain)
+    skew = np.maximum(_MORE_DROPS * drop, _MORE_GAINS * gain)
+    return NoiseMargin(np.maximum(usual, one_such), skew, pairs.pulls)
 
 
 def _winners_margins(
@@ -158,6 +165,7 @@ class _Side(NamedTuple):
     is_arm: Flags
     varied: Flags
     wanders: Flags
+    has_wandered: Flags
     mean: Floats
     lowest: Floats
     highest: Floats
@@ -174,6 +182,7 @@ class _Side(NamedTuple):
             is_arm,
             table.varied()[arms] & is_arm,
             table.wandering()[arms] & is_arm,
+            table.has_wandered[arms] & is_arm,
             np.where(is_arm, table.mean[arms], level),
             np.where(is_arm, table.lowest[arms], np.inf),
             np.where(is_arm, table.highest[arms], -np.inf),

@@ -20,6 +20,7 @@ class GroupTable:
     share a number in `schedule`, so that they can be worked on together as one matrix.
 
     deepest_drop, highest_gain: how far an arm's wildest readings have lain from the rest.
+    has_wandered: whether an arm was ever `wandering`, which its larger groups may no longer show.
     """
 
     def __init__(self, arms: int) -> None:
@@ -30,6 +31,7 @@ class GroupTable:
         self.highest: Floats = np.full(arms, -np.inf)
         self.deepest_drop: Floats = np.zeros(arms)
         self.highest_gain: Floats = np.zeros(arms)
+        self.has_wandered: Flags = np.zeros(arms, bool)
         self._groups = np.zeros(arms)
         # Sums of squares on the scale of one reading: of the distances from the arm's mean, and
         # of the steps from each group to the next, with the number of those steps.
@@ -68,6 +70,7 @@ class GroupTable:
         self._schedules += len(schedules)
         self._note_outliers(arms, means, size)
         self._summarise(arms, means, size)
+        self.has_wandered |= self.wandering()
 
     def _make_room(self, columns: int) -> None:
         self._columns = max(self._columns, columns)

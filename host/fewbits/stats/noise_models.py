@@ -134,7 +134,7 @@ def _models(blocks: int) -> tuple[Floats, Floats, Floats]:
     return np.cos(angles) * math.sqrt(2 / blocks), 1 / np.transpose(spectra), log_prior
 
 
-def boundary(pulls: Floats | float, risk: float) -> Floats:
+def boundary(pulls: Floats | float, risk: Floats | float) -> Floats:
     """The standard errors that a mean passes, at any number of pulls, with at most this risk.
 
     It is a normal-mixture boundary, so it holds however often one looks.
@@ -143,8 +143,8 @@ def boundary(pulls: Floats | float, risk: float) -> Floats:
     return np.asarray(np.sqrt(2 * (1 + 1 / growth) * np.log(1 + np.sqrt(growth) / (2 * risk))))
 
 
-def estimated_boundary(pulls: float, risk: float, freedom: int) -> float:
+def estimated_boundary(pulls: float, risk: Floats, freedom: int) -> Floats:
     """`boundary`, widened for a standard error that has so many degrees of freedom."""
     from scipy.special import ndtr, stdtrit
 
-    return float(-stdtrit(freedom, ndtr(-boundary(pulls, risk)))) if freedom else math.inf
+    return np.asarray(-stdtrit(freedom, ndtr(-boundary(pulls, risk))))

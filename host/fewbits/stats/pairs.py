@@ -8,11 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fewbits.stats.arrays import Floats
-from fewbits.stats.claims import LEVEL, Claims
+from fewbits.stats.claims import FEWEST_PULLS, LEVEL, Claims
 from fewbits.stats.group_table import GroupTable, alike
 from fewbits.stats.noise_models import estimated_boundary, fit_noise
-
-FEWEST_PULLS = 8  # of each side, before a claim can be shown
 
 
 class Pairs(NamedTuple):
@@ -38,7 +36,7 @@ class Pairs(NamedTuple):
         return margins
 
 
-def compare(table: GroupTable, claims: Claims, risk: float) -> Pairs:
+def compare(table: GroupTable, claims: Claims, risk: Floats) -> Pairs:
     """Claims that share their times are worked out together."""
     found = np.zeros((5, len(claims.upper)))
     found[2] = found[4] = np.inf  # the variance and the margin, where no time is shared
@@ -51,14 +49,14 @@ def compare(table: GroupTable, claims: Claims, risk: float) -> Pairs:
         )
         shared = np.flatnonzero(~np.isnan(upper[0] + lower[0]))
         if len(shared):
-            facts = _compare(upper[:, shared], lower[:, shared], table.sizes[shared], risk)
+            facts = _compare(upper[:, shared], lower[:, shared], table.sizes[shared], risk[batch])
             found[:, batch] = np.broadcast_arrays(*facts)
     return Pairs(*found)
 
 
 def _compare(
-    upper: Floats, lower: Floats, sizes: Floats, risk: float
-) -> tuple[float, Floats, Floats, Floats, float]:
+    upper: Floats, lower: Floats, sizes: Floats, risk: Floats
+) -> tuple[float, Floats, Floats, Floats, Floats | float]:
     """The fields of `Pairs`, from a row of group means for each side of each claim."""
     pulls, gaps = float(sizes.sum()), upper - lower
     count = len(gaps)
@@ -72,6 +70,6 @@ def _compare(
     supported = fit.supported_by(both.weights[count:])
     fit = fit._replace(weights=np.where(telling[:, None], supported, fit.weights))
     deviation = np.sqrt(fit.variances[:, 0] * pulls / np.maximum((spreads > 0).sum(axis=0), 1))
-    enough = pulls >= FEWEST_PULLS
+    enough = pulls >= FEWEST_PULLS and fit.freedom
     factor = estimated_boundary(pulls, risk, fit.freedom) if enough else math.inf
     return pulls, gaps @ sizes / pulls, fit.variance(), deviation, factor
