@@ -13,6 +13,7 @@ import fewbits
 from fewbits.cli import live, main
 from fewbits.experiment.journal.of_each import EachReader
 from fewbits.experiment.journal.writer import JournalWriter
+from fewbits.output.each_wording import AnswersWording
 from links import PtyBoard, essence
 from support import Gaussian
 from test_each import Stream, best_of, peaked
@@ -98,6 +99,20 @@ def test_a_late_board_gets_the_features_of_the_others(journal):
     options = {"policy": "linucb", "features": features, "pulls": 60, "journal": journal}
     assert list(fewbits.run(boards(object()), each=True, **options).errors) == ["b"]
     assert fewbits.resume(journal, boards(fewbits.Replay(data))).boards["b"].best == "y"
+
+
+def test_a_late_board_reads_the_costs_and_fails_its_limit(journal, tmp_path):
+    def boards(late):
+        return fewbits.emulate({"a": Gaussian([0, 5, 9]), "b": late}, each=True, paced=False)
+
+    costs = tmp_path / "costs.csv"
+    costs.write_text("arm,cost\narm0,1\narm1,2\narm2,3\n")
+    question = {"at_least": 3, "cheapest": True, "costs": costs}
+    fewbits.best_arm(boards(object()), each=True, seed=1, journal=journal, **question)
+    answers = fewbits.resume(journal, boards(Gaussian([0, 0, 0])))
+    assert [verdict.chosen for verdict in answers.boards.values()] == [["arm1"], []]
+    assert answers.exit_code == 4
+    assert AnswersWording(answers).headline() == "2 boards: 2 decided. The limit is not met on b."
 
 
 def test_another_board_under_the_same_name_is_refused_alone(journal):

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from fewbits.errors import ExitCode
 from fewbits.output.kinds import wording_of
 from fewbits.output.kinds.base import margin
 from fewbits.output.wording import counted, duration, listed
@@ -68,8 +69,10 @@ class AnswersWording:
             status,
             pulls=f"{result.pulls:,}",
             time=duration(result.seconds),
-            remark="" if status in ("interrupted", "decided") else wording.ending,
+            remark=_remark(result) if status == "decided" else wording.ending,
         )
+        if status == "interrupted":
+            row = row._replace(remark="")
         chosen = chosen_of(result)
         if len(chosen) != 1:
             none = "none" if status == "decided" else "-"
@@ -92,6 +95,8 @@ class AnswersWording:
         results = self.answers.results
         if unsafe := [name for name in results if results[name].dangers]:
             sentences.append(f"The hardware may not be safe on {listed(unsafe, _MOST_NAMES)}.")
+        if short := [name for name in results if results[name].exit_code == ExitCode.LIMIT_FAILED]:
+            sentences.append(f"The limit is not met on {listed(short, _MOST_NAMES)}.")
         answered = [
             result for name, result in results.items() if statuses[name] in ("decided", "done")
         ]
@@ -136,17 +141,31 @@ class AnswersWording:
         return _by_text([*dangers, *self._errors.items()])
 
     def notes(self) -> list[str]:
-        return _by_text(
+        """Those that qualify a verdict come first."""
+        results = self.answers.results
+        notes = [
             (name, note)
-            for name, result in self.answers.results.items()
+            for name, result in results.items()
             for note in result.notes
             if note != self._errors.get(name) and note not in result.dangers
-        )
+        ]
+        return _by_text(sorted(notes, key=lambda said: said[1] not in _caveats(results[said[0]])))
 
 
 def chosen_of(result: Result) -> list[str]:
     """A board's answer, as the names of arms."""
-    return getattr(result, "chosen", [] if result.best is None else [result.best])
+    if isinstance(result, Verdict):
+        return result.chosen
+    return [] if result.best is None else [result.best]
+
+
+def _caveats(result: Result) -> list[str]:
+    return result.caveats if isinstance(result, Verdict) else []
+
+
+def _remark(decided: Result) -> str:
+    remarks = ["the limit is not met"] if decided.exit_code == ExitCode.LIMIT_FAILED else []
+    return "; ".join([*remarks, "see its note"] if _caveats(decided) else remarks)
 
 
 def _by_text(said: Iterable[tuple[str, str]]) -> list[str]:

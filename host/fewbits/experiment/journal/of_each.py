@@ -58,9 +58,13 @@ class EachHeader:
 def given_options(options: Options) -> dict[str, Any]:
     """For a header: the stored options that were not left at their defaults."""
     declared = options_of(type(options))
+    stored = options.to_journal()
+    for name in stored:
+        if isinstance(path := getattr(options, name), os.PathLike):
+            stored[name] = os.path.realpath(path)
     return {
         name: msgspec.to_builtins(value, enc_hook=lambda array: array.tolist())
-        for name, value in options.to_journal().items()
+        for name, value in stored.items()
         if value != declared[name].default or (value is None and getattr(options, name))
     }
 
