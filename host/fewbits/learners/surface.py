@@ -177,7 +177,7 @@ class SurfaceSearch(Judge):
         self._unrelated_looks = self._unrelated_looks + 1 if unrelated else 0
 
         shown = np.union1d(read, belief.places(np.array(look.chosen, np.intp)))
-        self.mean[belief.arms[shown]] = self.sign * belief.mean[shown]
+        self.mean[belief.arms[shown]] = self.sign * fit.possible(belief.mean[shown])
         self._widths[belief.arms[shown]] = self._band * belief.deviation()[shown]
         if self.rounds:  # the first round says little of the noise
             survey.coder.anchor(self.sign * belief.mean.max(), fit.noise())
@@ -247,7 +247,8 @@ class SurfaceSearch(Judge):
         """The means of ascending arms, NaN where they fail, and half of the band around them."""
         assert self.response
         belief = self.response.belief(arms)
-        mean = np.where(np.isin(arms, self.survey.working(arms)), self.sign * belief.mean, np.nan)
+        works = np.isin(arms, self.survey.working(arms))
+        mean = np.where(works, self.sign * self.response.possible(belief.mean), np.nan)
         return mean, self._band * belief.deviation()
 
     def leader(self) -> int | None:

@@ -65,6 +65,10 @@ class Response:
         self._note_drift(log, rows, seen)
         self._check_the_others()
 
+    def possible(self, means: Floats) -> Floats:
+        """A smooth fit of a rate overshoots its two values, which no true mean can pass."""
+        return np.clip(means, *self._rate) if self._rate else means
+
     def _guess_levels(self, before: Response | None) -> Floats:
         """Roughly, each read setting's mean, from 0 for the lowest to 1 for the highest."""
         totals = self._totals
