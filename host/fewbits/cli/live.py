@@ -51,10 +51,11 @@ class Standings:
             if any(arm.mean is not None for arm in result.arms):
                 outlook = wording_of(result).outlook(monotonic() - began - result.seconds)
                 most = max(min(room - len(outlook), _MOST_ARMS), 2)
-                lines = [*Screen(console).standings(result, most), text(""), *map(text, outlook)]
+                lines = [*Screen(console).overview(result, most), text(""), *map(text, outlook)]
         lines.append(text("   ".join([*parts, "Ctrl-C stops"]), "bold"))
         for line in lines:  # as segments, which rich crops but need not lay out
-            yield Segment(f"{line.plain}\n", console.get_style(line.style or "none"))
+            style = console.get_style(line.style or "none")
+            yield from Segment.apply_style(line.render(console, end="\n"), style)
 
 
 @contextmanager

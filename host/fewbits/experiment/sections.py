@@ -15,14 +15,14 @@ from fewbits.stats.arrays import Floats, Ints
 if TYPE_CHECKING:
     from fewbits.learners.surface import SurfaceSearch
 
-_MOST_VALUES = 64  # of an axis
+MOST_VALUES = 64  # of an axis
 
 
 def fitted_response(search: SurfaceSearch, axes: Axes, through: int) -> FittedResponse:
     """The sections that pass through one arm."""
     cell = np.unravel_index(through, axes.shape)
     names = list(axes.values)
-    places = [_thinned(size, int(place)) for size, place in zip(axes.shape, cell, strict=True)]
+    places = [thinned(size, int(place)) for size, place in zip(axes.shape, cell, strict=True)]
     varied = [axis for axis, size in enumerate(axes.shape) if size > 1]
 
     def section(*along: int) -> tuple[Floats, Floats]:
@@ -44,9 +44,9 @@ def fitted_response(search: SurfaceSearch, axes: Axes, through: int) -> FittedRe
     return FittedResponse(axes.setting(through), curves, maps)
 
 
-def _thinned(size: int, wanted: int) -> Ints:
+def thinned(size: int, wanted: int) -> Ints:
     """Evenly spaced places on an axis, of which the nearest gives way to the wanted one."""
-    places = np.linspace(0, size - 1, min(size, _MOST_VALUES)).round().astype(np.intp)
+    places = np.linspace(0, size - 1, min(size, MOST_VALUES)).round().astype(np.intp)
     places[abs(places - wanted).argmin()] = wanted
     return places
 

@@ -31,9 +31,11 @@ class Axis(NamedTuple):
         return cls(low - extra, high + extra)
 
     @classmethod
-    def of_arms(cls, arms: Sequence[Arm]) -> Axis:
-        """Holds every mean and the first two arms' intervals, and the others within reason."""
+    def of_arms(cls, arms: Sequence[Arm], limit: float | None = None) -> Axis:
+        """Holds the limit, all means and the first two intervals, and the others within reason."""
         needed = [arm.mean for arm in arms if arm.mean is not None] + _interval_ends(arms[:2])
+        if limit is not None:
+            needed.append(limit)
         widest = cls.over(needed, _OVERHANG)
         wanted = [min(max(end, widest.low), widest.high) for end in _interval_ends(arms)]
         return cls.over(needed + wanted)

@@ -35,6 +35,7 @@ _WIDEST_BAR = 60
 _ROOMY_BAR = 24  # long names are shortened to leave this much
 _SHORTEST_NAME = 16
 _FEWEST_ARMS = 3  # that a final table shows, however low the terminal
+_ARMS_BESIDE_SKETCH = 4  # lines that a sketch of the response leaves to the table
 _SPARE_LINES = 3  # for the table's heading, the command and the shell's prompt
 
 
@@ -47,10 +48,11 @@ class Glyphs(NamedTuple):
     runs_off_right: str
     ellipsis: str
     plus_minus: str
+    limit: str
 
 
-_UNICODE = Glyphs("━", "●", "‹", "›", "…", "±")
-_ASCII = Glyphs("-", "o", "<", ">", "~", "+/-")
+_UNICODE = Glyphs("━", "●", "‹", "›", "…", "±", "┊")
+_ASCII = Glyphs("-", "o", "<", ">", "~", "+/-", "|")
 
 
 class Screen:
@@ -103,8 +105,8 @@ class Screen:
             short = name[:start] + self.glyphs.ellipsis + name[-end:]
         return short
 
-    def bar(self, arm: Arm, axis: Axis, width: int) -> str:
-        """An arm's interval and its mean, drawn in `width` cells."""
+    def bar(self, arm: Arm, axis: Axis, width: int, limit: float | None = None) -> str:
+        """An arm's interval, its mean and any limit, drawn in `width` cells."""
 
         def cell(value: float) -> int:
             return round(axis.place(value) * (width - 1))
@@ -120,8 +122,22 @@ class Screen:
                 cells[0] = self.glyphs.runs_off_left
             if last >= width:
                 cells[-1] = self.glyphs.runs_off_right
+        if limit is not None:
+            cells[cell(limit)] = self.glyphs.limit
         cells[cell(arm.mean)] = self.glyphs.mean
         return "".join(cells)
+
+    def overview(self, result: Result, most: int | None = None) -> list[Text]:
+        """The `standings`, below a sketch of the response where there is one, in the same room."""
+        drawn = []
+        if any(arm.settings for arm in result.arms[:1]):
+            from fewbits.output.sketch import sketch  # which needs numpy
+
+            room = None if most is None else most - _ARMS_BESIDE_SKETCH - 1
+            drawn = sketch(wording_of(result), self.width, room, self.glyphs is _ASCII)
+        if not drawn:
+            return self.standings(result, most)
+        return [*drawn, text(""), *self.standings(result, most and most - len(drawn) - 1)]
 
     def standings(self, result: Result, most: int | None = None) -> list[Text]:
         """A heading and at most `most` lines of arms, the leader first."""
@@ -146,6 +162,8 @@ class Screen:
         counts = [["pulls", *(f"{arm.pulls:,}" for arm in arms)]]
         if any(arm.failed for arm in arms):
             counts.append(["failed", *(f"{arm.failed:,}" for arm in arms)])
+        if costs := wording.costs(arms):
+            counts.insert(0, ["cost", *costs])
         standings = ["", *(wording.standing(arm) for arm in arms)]
 
         taken = sum(_widest(column) + _COLUMN_GAP for column in (*estimates, *counts, standings))
@@ -156,9 +174,11 @@ class Screen:
         columns = [names, *estimates]
         left = {0}
         if bar_width >= _NARROWEST_BAR and arms[0].mean is not None:
-            axis = Axis.of_arms(arms)
+            limit = wording.limit.level if wording.limit else None
+            axis = Axis.of_arms(arms, limit)
+            bars = [self.bar(arm, axis, bar_width, limit) for arm in arms]
             left.add(len(columns))
-            columns.append([_ruler(axis, bar_width), *(self.bar(a, axis, bar_width) for a in arms)])
+            columns.append([_ruler(axis, bar_width), *bars])
         columns += [*counts, standings]
         left.add(len(columns) - 1)
         return table(list(zip(*columns, strict=True)), left)
@@ -175,7 +195,7 @@ class Screen:
             *(text(line, wrap=False) for line in footer),
         ]
         most = self.room_beside([*above, *below])
-        return self.render([*above, *self.standings(result, most), *below])
+        return self.render([*above, *self.overview(result, most), *below])
 
     def room_beside(self, lines: Iterable[Text]) -> int | None:
         """The lines of arms that leave these others on the screen; no limit for a pipe."""

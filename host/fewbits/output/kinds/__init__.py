@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from fewbits.output.kinds.base import ResultWording, margin
+from fewbits.output.kinds.base import Limit, ResultWording, margin
 from fewbits.output.kinds.outcome import OutcomeWording
 from fewbits.output.kinds.selection import CheapestWording, LimitWording, TopWording
 from fewbits.output.kinds.verdict import VerdictWording
 from fewbits.results import Result
 
-__all__ = ["ResultWording", "margin", "wording_of"]
+__all__ = ["Limit", "ResultWording", "margin", "wording_of"]
 
 _WORDINGS: dict[str, type[ResultWording[Any]]] = {
     "best": VerdictWording,

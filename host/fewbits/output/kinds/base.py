@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Any, Generic, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from fewbits.output.wording import counted, duration, figure
-from fewbits.results import Arm, Result, StopReason
+from fewbits.results import Arm, FittedResponse, Result, StopReason
 
 ResultT = TypeVar("ResultT", bound=Result)
 
@@ -41,13 +41,29 @@ def margin(arm: Arm) -> float | None:
     return max(arm.high - arm.mean, arm.mean - arm.low)
 
 
+class Limit(NamedTuple):
+    """The level that a mean must reach, or stay under. `words` is as in "at least 0.9"."""
+
+    level: float
+    is_floor: bool
+    words: str
+
+    def is_met_by(self, mean: float) -> bool:
+        return mean >= self.level if self.is_floor else mean <= self.level
+
+
 class ResultWording(ABC, Generic[ResultT]):
     """One result in words, for the terminal and the page alike. Each kind has a subclass.
 
     ranked: the leader, the other arms still in, then the rest; the better mean first.
     ending: why the run stopped, as a clause. It is empty if the run did what it was asked to.
     extreme: "highest" or "lowest", whichever is better.
+    limit: what the question holds the means against, if anything.
+    fit: the response that the means come from, if they are not the arms' own.
     """
+
+    limit: Limit | None = None
+    fit: FittedResponse | None = None
 
     def __init__(self, result: ResultT) -> None:
         self.result = result
@@ -76,6 +92,10 @@ class ResultWording(ABC, Generic[ResultT]):
     def standing_on_page(self, arm: Arm) -> str:
         """Where an arm that never left the run stands, as the page's table puts it."""
         return self.standing(arm)
+
+    def costs(self, arms: Sequence[Arm]) -> list[str]:
+        """Each of these arms' cost; nothing if the question has no use for costs."""
+        return []
 
     def progress(self) -> list[str]:
         """How far a running run has come, as parts of the live view's last line."""

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from fewbits.output.kinds.base import Limit
 from fewbits.output.kinds.verdict import VerdictWording
 from fewbits.output.wording import as_typed, counted, figure, listed
 from fewbits.results import Arm, Verdict
@@ -68,17 +69,23 @@ class TopWording(SelectionWording):
 class LimitWording(SelectionWording):
     """The wording of which arms meet a limit."""
 
-    def explain_intervals(self, options: Mapping[str, Any]) -> str:
-        return f"Each bar is the interval of that arm's own mean, which must be {self._limit()}."
+    limit: Limit
 
-    def _limit(self) -> str:
-        verdict = self.result
-        if verdict.at_least is not None:
-            return f"at least {self._with_unit(as_typed(verdict.at_least))}"
-        return f"at most {self._with_unit(as_typed(verdict.at_most or 0.0))}"
+    def __init__(self, result: Verdict) -> None:
+        super().__init__(result)
+        is_floor = result.at_least is not None
+        level = (result.at_least if is_floor else result.at_most) or 0.0
+        side = "at least" if is_floor else "at most"
+        self.limit = Limit(level, is_floor, f"{side} {self._with_unit(as_typed(level))}")
+
+    def explain_intervals(self, options: Mapping[str, Any]) -> str:
+        return (
+            f"Each bar is the interval of {self._whose_mean()}. The dashed line is the limit: a "
+            f"mean must be {self.limit.words}."
+        )
 
     def _answer(self) -> str:
-        verdict, has = self.result, f"a mean of {self._limit()}"
+        verdict, has = self.result, f"a mean of {self.limit.words}"
         if not verdict.chosen:
             return f"No arm has {has}"
         if len(verdict.chosen) == verdict.arm_count:
@@ -98,13 +105,20 @@ class CheapestWording(LimitWording):
         self._winner = next((arm for arm in result.arms if arm.name == result.best), None)
         super().__init__(result)
 
+    def costs(self, arms: Sequence[Arm]) -> list[str]:
+        """Exact, unless it is shorter to give the smallest three digits."""
+        smallest = min((abs(arm.cost) for arm in arms if arm.cost), default=0.0)
+        exact = [figure(arm.cost) for arm in arms]
+        rounded = [figure(arm.cost, smallest / 10) for arm in arms]
+        return min(exact, rounded, key=lambda column: len("".join(column)))
+
     def _answer(self) -> str:
         if not self.result.chosen:
             return super()._answer()
-        answer = f"{self.result.best} is the cheapest arm with a mean of {self._limit()}"
+        answer = f"{self.result.best} is the cheapest arm with a mean of {self.limit.words}"
         if self._winner:
             mean = self._with_unit(self.figure(self._winner.mean))
-            answer += f": it has {mean} and costs {figure(self._winner.cost)}"
+            answer += f": it has {mean} and costs {self.costs([self._winner])[0]}"
         return answer
 
     def _settled_standing(self, arm: Arm) -> str:

@@ -17,6 +17,10 @@ _LIVE_NAMES = 4
 class VerdictWording(ResultWording[Verdict]):
     """The wording of a verdict: which arm is best and how surely, or what is still open."""
 
+    def __init__(self, result: Verdict) -> None:
+        super().__init__(result)
+        self.fit = result.response
+
     def status(self) -> str:
         return self.result.status
 
@@ -27,13 +31,18 @@ class VerdictWording(ResultWording[Verdict]):
 
     def explain_intervals(self, options: Mapping[str, Any]) -> str:
         return (
-            "Each bar is the interval of that arm's own mean. Bars may overlap in a decided run, "
-            "because the verdict rests on the differences between arms."
+            f"Each bar is the interval of {self._whose_mean()}. Bars may overlap in a decided "
+            "run, because the verdict rests on the differences between arms."
         )
+
+    def _whose_mean(self) -> str:
+        if self.fit:
+            return "that setting's fitted mean, which draws on its neighbours' readings too"
+        return "that arm's own mean"
 
     def progress(self) -> list[str]:
         verdict = self.result
-        still_in = f"{len(verdict.contenders):,} of {counted(len(verdict.arms), 'arm')} in"
+        still_in = f"{len(verdict.contenders):,} of {counted(verdict.arm_count, 'arm')} in"
         return [still_in, *super().progress()]
 
     def sentences(self) -> list[str]:

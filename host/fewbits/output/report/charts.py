@@ -54,15 +54,12 @@ class Curve(NamedTuple):
 
 
 class LineChart(NamedTuple):
-    """Curves on two axes. The first curve is drawn on top."""
+    """Curves on two axes. The first curve is drawn on top, and `limit` is a place upwards."""
 
     x_ticks: Ticks
     y_ticks: Ticks
     curves: list[Curve]
-
-    @property
-    def longest_y_label(self) -> int:
-        return max((len(label) for _, label in self.y_ticks), default=0)
+    limit: float | None
 
 
 def colour_of(rank: int) -> str:
@@ -87,7 +84,11 @@ def interval_bar(arm: Arm, axis: Axis) -> IntervalBar:
 
 
 def estimates(
-    history: History, ranked: Sequence[Arm], drawn: Sequence[Arm], with_bands: bool
+    history: History,
+    ranked: Sequence[Arm],
+    drawn: Sequence[Arm],
+    limit: float | None,
+    with_bands: bool,
 ) -> LineChart:
     """The mean of each `drawn` arm against the run's pulls, up to where the arm left."""
     column_of = {arm.name: column for column, arm in enumerate(history.result.arms)}
@@ -100,6 +101,8 @@ def estimates(
 
     x_axis = Axis.over([history.position(n) for n in pulls], padding=0.03)
     y_axis = _mean_axis(means, widths, drawn, with_bands)
+    if limit is not None:
+        y_axis = Axis.over([*y_axis, limit], padding=0.02)
     xs = np.array([x_axis.place(history.position(n)) for n in pulls])
 
     def places(values: Floats, kept: NDArray[np.bool_]) -> list[tuple[float, float]]:
@@ -115,21 +118,23 @@ def estimates(
         band = None
         if with_bands and has_interval.any():
             lower, upper = places(mean - width, has_interval), places(mean + width, has_interval)
-            band = _svg_points([*lower, *reversed(upper)])
+            band = svg_points([*lower, *reversed(upper)])
         line = places(mean, has_mean)
         last_x, last_y = line[-1]
         curves.append(
             Curve(
                 name=arm.name,
                 colour=colour_of(rank_of[arm.name]),
-                points=_svg_points(line),
+                points=svg_points(line),
                 band=band,
                 end=(last_x, min(max(last_y, 0), 1)),
                 has_left=departure is not None,
             )
         )
     x_ticks = _logarithmic_ticks(x_axis) if history.logarithmic else x_axis.ticks(4)
-    return LineChart(x_ticks, y_axis.ticks(6), curves)
+    return LineChart(
+        x_ticks, y_axis.ticks(6), curves, None if limit is None else y_axis.place(limit)
+    )
 
 
 def _mean_axis(means: Floats, widths: Floats, arms: Sequence[Arm], with_bands: bool) -> Axis:
@@ -157,7 +162,7 @@ def _logarithmic_ticks(axis: Axis) -> Ticks:
     return ticks[::stride]
 
 
-def _svg_points(places: Iterable[tuple[float, float]]) -> str:
+def svg_points(places: Iterable[tuple[float, float]]) -> str:
     points = []
     for x, y in places:
         from_top = min(max(1 - y, -_FARTHEST), _FARTHEST)

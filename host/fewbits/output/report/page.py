@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from fewbits.experiment.journal.records import Header
 from fewbits.output.kinds import wording_of
-from fewbits.output.report import sections
+from fewbits.output.report import response_charts, sections
 from fewbits.output.report.history import History
 from fewbits.output.wording import counted, noun, plain
 
@@ -29,6 +29,7 @@ def render(header: Header, history: History) -> str:
     return fill(
         "report.html",
         summary=sections.summary(header, wording),
+        response=response_charts.section(header, wording),
         arms=sections.arms(header, history, wording),
         estimates=sections.estimates(history, wording),
         failures=sections.failures(header, history),

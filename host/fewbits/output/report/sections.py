@@ -55,6 +55,8 @@ def summary(header: Header, wording: ResultWording[Any]) -> Section:
         "open_questions": " ".join(open_questions),
         "notes": [discreet(note, header) for note in result.notes],
         "arms": len(result.arms),
+        "settings": len(header.names) if header.axes else None,
+        "read": sum(1 for arm in result.arms if arm.pulls),
         "pulls": result.pulls,
         "rounds": result.rounds,
         "wire_bytes": result.link.bytes_up + result.link.bytes_down,
@@ -70,6 +72,7 @@ def arms(header: Header, history: History, wording: ResultWording[Any]) -> Secti
     return {
         "shown": _arm_table(history, wording, shown, first_rank=0),
         "folded": _arm_table(history, wording, folded, first_rank=len(shown)) if folded else None,
+        "are_settings": bool(header.axes),
         "minimize": wording.result.minimize,
         "about_intervals": wording.explain_intervals(header.options),
     }
@@ -78,11 +81,13 @@ def arms(header: Header, history: History, wording: ResultWording[Any]) -> Secti
 def _arm_table(
     history: History, wording: ResultWording[Any], arms: Sequence[Arm], first_rank: int
 ) -> Section:
-    axis = Axis.of_arms(arms)
+    limit = wording.limit.level if wording.limit else None
+    axis = Axis.of_arms(arms, limit)
     rows = [
         ArmRow(
             name=arm.name,
-            colour=colour_of(rank),
+            # The colours after the first are a key to the estimates, which a fit's page lacks.
+            colour="rest" if wording.fit and rank else colour_of(rank),
             mean=wording.figure(arm.mean),
             margin=wording.figure(margin(arm)),
             bar=charts.interval_bar(arm, axis),
@@ -94,38 +99,42 @@ def _arm_table(
     return {
         "heading": heading(wording.result.unit),
         "ticks": charts.bar_ticks(axis),
+        "limit": None if limit is None else axis.place(limit),
         "rows": rows,
+        "costs": wording.costs(arms),
         "long_names": any(len(arm.name) > _SHORT_NAME for arm in arms),
     }
 
 
 def _standing(history: History, wording: ResultWording[Any], arm: Arm) -> str:
     departure = history.exits.get(arm.name)
-    if departure is None:
-        return wording.standing_on_page(arm)
-    if arm.state == "out":
-        return f"{wording.standing(arm)} in round {departure.round:,}"
-    return f"{wording.standing(arm)}, left in round {departure.round:,}"
+    standing = wording.standing(arm)
+    if departure and standing == "out" and not wording.fit:  # a fit judges all afresh each round
+        return f"out in round {departure.round:,}"
+    if departure and standing == "not judged":
+        return f"not judged, left in round {departure.round:,}"
+    return wording.standing_on_page(arm)
 
 
 def estimates(history: History, wording: ResultWording[Any]) -> Section | None:
-    """None, if the run was too short to draw."""
+    """None, if the run was too short to draw, or if its response tells the story instead."""
     ranked = wording.ranked
-    if ranked[0].mean is None or len(history.moments) < 2:
+    if wording.fit or not ranked or ranked[0].mean is None or len(history.moments) < 2:
         return None
     leaders = _leaders(history, ranked)
+    limit = wording.limit.level if wording.limit else None
     overview = None
     if len(ranked) > len(leaders):
         stride = 1 + len(ranked) // _MOST_LINES
         drawn = ranked[:COLOURED_ARMS] + ranked[COLOURED_ARMS::stride]
-        chart = charts.estimates(history, ranked, drawn, with_bands=False)
+        chart = charts.estimates(history, ranked, drawn, limit, with_bands=False)
         overview = {"chart": chart, "arms_drawn": len(drawn), "arms": len(ranked)}
     legend = [(arm.name, colour_of(rank)) for rank, arm in enumerate(ranked[:COLOURED_ARMS])]
     if len(ranked) > COLOURED_ARMS:
         legend.append(("others", colour_of(COLOURED_ARMS)))
     return {
         "overview": overview,
-        "leaders": charts.estimates(history, ranked, leaders, with_bands=True),
+        "leaders": charts.estimates(history, ranked, leaders, limit, with_bands=True),
         "legend": legend,
         "unit": wording.result.unit,
         "logarithmic": history.logarithmic,
