@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 from brokers import Mosquitto
@@ -13,6 +15,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
     if config.getoption("--port") and config.getoption("numprocesses", None):
         raise pytest.UsageError("One board cannot serve several workers: leave out -n.")
 

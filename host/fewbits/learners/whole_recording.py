@@ -84,9 +84,11 @@ class WholeRecording(Judge):
     def _margins(self, arms: RecordedArms, claims: Claims) -> Floats:
         if not self._sigma:
             # Some of the risk is kept for noise that is slower or wilder than it looks.
-            return arms.margins(claims, min(claims.risk(self._delta), self._delta / 2))
+            return arms.margins(claims, np.minimum(claims.risk(self._delta), self._delta / 2))
         variances = np.append(self._sigma**2 / arms.pulls, 0)
-        risk = self._delta / max(len(claims.upper), 1)
+        # Against a level, any arm may be the one that is misjudged.
+        ways = len(arms.pulls) if claims.against_level().any() else len(claims.upper)
+        risk = self._delta / max(ways, 1)
         return _sub_gaussian(variances[claims.upper] + variances[claims.lower], risk)
 
     def chosen(self) -> list[int]:

@@ -8,7 +8,11 @@ import numpy as np
 
 from fewbits.questions.base import Answer
 from fewbits.questions.limit import Limit
+from fewbits.stats.arrays import Flags, Ints
+from fewbits.stats.claims import Claims
 from fewbits.stats.standings import Standings
+
+_FOR_FAILING = 0.3  # of the risk
 
 
 class CheapestArm:
@@ -21,7 +25,7 @@ class CheapestArm:
     def answer(self, standings: Standings) -> Answer:
         arms, met = standings.arms, self._limit.met_by(standings.own)
         if not met.any():
-            return Answer([], self._limit.claims(arms, met))
+            return Answer([], self._claims(arms, met, len(arms)))
         costs = self._costs[arms]
         lowest = costs[met].min()
         # Of arms that cost the same, the one furthest from the limit is the quickest to show.
@@ -29,4 +33,13 @@ class CheapestArm:
         winner = distances.argmax()
         matter = costs < lowest
         matter[winner] = True
-        return Answer([int(arms[winner])], self._limit.claims(arms[matter], met[matter]))
+        return Answer([int(arms[winner])], self._claims(arms[matter], met[matter], len(arms)))
+
+    def _claims(self, arms: Ints, met: Flags, candidates: int) -> Claims:
+        """Any of the candidates might pass by luck, so they share a part of the risk.
+
+        But an answer is too dear only if the cheapest arm that truly passes was failed. That is
+        one arm, so every claim of failing may spend all of the other part.
+        """
+        shares = np.where(met, (1 - _FOR_FAILING) / candidates, _FOR_FAILING)
+        return self._limit.claims(arms, met)._replace(shares=shares)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewbits.stats.arrays import Flags, Ints
+from fewbits.stats.arrays import Flags, Floats, Ints
 
 LEVEL = -1  # stands in a claim where an arm would
 FEWEST_PULLS = 8  # of each side, before a claim can be shown
@@ -16,12 +16,14 @@ FEWEST_PULLS = 8  # of each side, before a claim can be shown
 class Claims(NamedTuple):
     """Each claim says that `upper` scores more than `lower`, less the tolerance.
 
-    Either side may be `LEVEL`, which stands for the score `level`.
+    Either side may be `LEVEL`, which stands for the score `level`. `shares` are each claim's
+    part of the risk, where the question knows better than the usual rule.
     """
 
     upper: Ints
     lower: Ints
     level: float = math.nan
+    shares: Floats | None = None
 
     def against_level(self) -> Flags:
         return np.asarray((self.upper == LEVEL) | (self.lower == LEVEL))
@@ -31,16 +33,17 @@ class Claims(NamedTuple):
         sides = np.union1d(self.upper[which], self.lower[which])
         return np.asarray(sides[sides != LEVEL])
 
-    def risk(self, delta: float) -> float:
+    def risk(self, delta: float) -> Floats:
         """What each claim may spend.
 
         Against a level, any claim can be the wrong one. Between arms a wrong winner must also
         beat all the other rivals, which few can do, so the risk is shared much less finely.
         """
-        count = max(len(self.upper), 1)
-        if self.against_level().any():
-            return delta / count
-        return float(delta / max(count - 3, 1) ** 0.45)
+        if self.shares is not None:
+            return delta * self.shares
+        count = len(self.upper)
+        sharers = count if self.against_level().any() else max(count - 3, 1) ** 0.45
+        return np.full(count, delta / max(sharers, 1))
 
 
 class Span(NamedTuple):

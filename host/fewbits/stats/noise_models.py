@@ -69,15 +69,15 @@ class NoiseFit(NamedTuple):
         """Of each series' mean, over all the models."""
         return np.asarray((self.weights * self.variances).sum(axis=1) / self.weights.sum(axis=1))
 
-    def margin(self, risk: float) -> Floats:
+    def margin(self, risk: Floats | float) -> Floats:
         """What each mean's error passes in one direction with this risk, at a single look.
 
         An unlikely model with a huge variance adds only its own weight to the risk.
         """
         from scipy.special import stdtr, stdtrit
 
-        errors = np.sqrt(self.variances)
-        ends = -stdtrit(self.freedom, risk) * errors
+        errors = np.sqrt(self.variances + _TINY)
+        ends = -stdtrit(self.freedom, np.asarray(risk, float).reshape(-1, 1)) * errors
         low, high = ends.min(axis=1), ends.max(axis=1)
         for _ in range(12):
             middle = np.sqrt(low * high)

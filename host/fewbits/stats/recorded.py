@@ -64,7 +64,7 @@ class RecordedArms:
         scores = np.append(self.mean, claims.level)  # LEVEL is the last place
         return np.asarray(scores[claims.upper] - scores[claims.lower])
 
-    def margins(self, claims: Claims, risk: float) -> Floats:
+    def margins(self, claims: Claims, risk: Floats) -> Floats:
         """The lead that noise, or an event too rare to have shown, could give each claim."""
         sides = np.array([claims.upper, claims.lower])
         groups = np.append(self._groups, self._groups.max())[sides].min(axis=0)
@@ -73,7 +73,7 @@ class RecordedArms:
         for batch in alike(groups):
             if (blocks := groups[batch[0]]) >= FEWEST_PULLS:
                 upper, lower = (self._wander(side[batch], blocks) for side in sides)
-                noise[batch] = self._margin(upper - lower, pulls[batch], risk)
+                noise[batch] = self._margin(upper - lower, pulls[batch], risk[batch])
         highest = np.append(self._highest, claims.level)[sides].max(axis=0)
         lowest = np.append(self._lowest, claims.level)[sides].min(axis=0)
         varied = np.append(self.varied(), False)[sides].any(axis=0)
@@ -81,7 +81,7 @@ class RecordedArms:
         return np.asarray(np.maximum(noise, _RULE_OF_THREE * (highest - lowest) / pulls))
 
     @staticmethod
-    def _margin(series: Floats, pulls: Floats, risk: float) -> Floats:
+    def _margin(series: Floats, pulls: Floats, risk: Floats | float) -> Floats:
         """However slow the noise, a mean of all the blocks is no less sure than one of them."""
         blocks = series.shape[1]
         fit = fit_noise(series, np.full(blocks, np.median(pulls) / blocks))

@@ -7,7 +7,7 @@ import numpy as np
 from fewbits.stats.arrays import Floats
 
 
-def t_quantile(freedom: Floats | float, risk: float) -> Floats:
+def t_quantile(freedom: Floats | float, risk: Floats | float) -> Floats:
     """The value that t passes with this risk."""
     from scipy.special import stdtrit
 
