@@ -172,3 +172,23 @@ def test_files_past_the_limits_are_refused(read):
 def test_a_file_with_no_end_is_refused():
     with pytest.raises(UsageError, match="not UTF-8 text"):
         read_recording("/dev/zero")
+
+
+@pytest.mark.parametrize("garbage", ["-7,1", "1.500.250", '"-7', '"-7"0', "1x"])
+@pytest.mark.parametrize(("sound", "value"), [("-70.5", -70.5), ("TRUE", 1)])
+def test_no_garbled_cell_costs_more_than_its_own_line(read, garbage, sound, value):
+    rows = [f"left\t{sound}\n"] * 400
+    rows[20] = rows[300] = f"left\t{garbage}\n"
+    recording = read("".join(rows), decimal=".")
+    assert np.count_nonzero(recording["left"] == value) == 398
+    assert recording.notes[0].startswith("2 readings")
+    assert "line 21:" in recording.notes[0]
+
+
+def test_lines_are_counted_through_cells_that_span_several(read):
+    rows = 'arm,reward,remark\na,1,"two\nlines"\n"a,2,\n' + "a,3,\n" * 300 + "a,?,\n"
+    recording = read(rows)
+    assert lists(recording)["a"][:-1] == [1] + [3] * 300
+    assert "line 4:" in recording.notes[0]
+    with pytest.raises(UsageError, match="line 305 starts with #"):
+        read(rows.replace("a,?", "#a,1"))

@@ -104,9 +104,7 @@ class DecimalMark:
             raise Unreadable("is not a number")
         if self._given and marks not in ([], [self._given]):
             if not _GROUPED[self._given].fullmatch(number):
-                raise UsageError(
-                    f"line {line}: {shown(number)} is not a number with --decimal {self._given}"
-                )
+                raise Unreadable(f"is not a number with --decimal '{self._given}'")
             number = number.replace("," if self._given == "." else ".", "")
         elif len(marks) > 1:
             raise UsageError(f"line {line}: {shown(number)} has several marks; {_GIVE_DECIMAL}")
@@ -134,7 +132,8 @@ class CellReader:
     """Reads cells that hold one quantity. Its unit is the one that most of `sample` have."""
 
     def __init__(self, sample: Iterable[str], mark: DecimalMark) -> None:
-        units = [quantity[1] for quantity in map(split_quantity, sample) if quantity]
+        values = (cell for cell in sample if not _NO_VALUE.fullmatch(cell))
+        units = [unit for unit in map(unit_of, values) if unit is not None]
         self.unit = mode(units) if units else None  # None until the first number
         self._mark = mark
         self._known: dict[str, float] = {}  # most recordings repeat a few thousand values

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import mode
@@ -116,24 +116,22 @@ def _holds(row: Row, names: Sequence[str]) -> bool:
     """Whether the row has all the names, apart from those that may be column numbers."""
     cells = {folded(cell.removeprefix("# ")) for cell in row.cells}
     columns = spell_out(names, cells)
-    wanted = {folded(name) for name in columns if not is_position(name, len(row.cells))}
-    return bool(wanted) and wanted <= cells
+    found = (folded(name) in cells for name in columns if not is_position(name, len(row.cells)))
+    return next(found, False) and all(found)  # at least one; and a long range is not spelled out
 
 
-def spell_out(columns: Sequence[str], header: set[str]) -> list[str]:
+def spell_out(columns: Sequence[str], header: set[str]) -> Iterator[str]:
     """Each column of lists such as "a,b" and "7-135". A name in the folded header stays whole."""
-    found = []
     for column in map(str.strip, columns):
         span = _RANGE.fullmatch(column)
         if folded(column) in header:
-            found.append(column)
+            yield column
         elif "," in column:
-            found += spell_out([part for part in column.split(",") if part.strip()], header)
+            yield from spell_out([part for part in column.split(",") if part.strip()], header)
         elif span and int(span[1]) <= int(span[2]):
-            found += map(str, range(int(span[1]), int(span[2]) + 1))
+            yield from map(str, range(int(span[1]), int(span[2]) + 1))
         else:
-            found.append(column)
-    return found
+            yield column
 
 
 def is_position(column: str, width: int) -> bool:

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, tee
 from pathlib import Path
 
 from fewbits.errors import UsageError
@@ -45,19 +45,26 @@ class Table:
 
     def __iter__(self) -> Iterator[tuple[int, list[str]]]:
         """The line number and the unstripped cells of each row; some rows may be all blank."""
-        skip, width = self.layout.skip, self.layout.width
-        reader = csv.reader(
-            self._lines, delimiter=self.layout.separator, skipinitialspace=True, strict=True
-        )
-        line = skip
-        try:
-            for cells in reader:
-                line = skip + reader.line_num
-                plain = len(cells) == width and "#" not in cells[0]
-                if plain or (cells := self._fit(line, cells)):
-                    yield line, cells
-        except csv.Error as error:
-            raise UsageError(f"line {line + 1}: {error}; check its quotation marks") from None
+        line, width, separator = self.layout.skip, self.layout.width, self.layout.separator
+        unread: Iterator[str] = self._lines
+        while True:
+            # A stray quotation mark swallows the lines below it, so `unread` keeps them.
+            ahead, unread = tee(unread)
+            reader = csv.reader(ahead, delimiter=separator, skipinitialspace=True, strict=True)
+            above = line
+            try:
+                for cells in reader:
+                    while line < above + reader.line_num:
+                        line += 1
+                        next(unread)
+                    plain = len(cells) == width and "#" not in cells[0]
+                    if plain or (cells := self._fit(line, cells)):
+                        yield line, cells
+                return
+            except csv.Error:
+                line += 1
+                fault = "has a stray quotation mark or an overlong cell"
+                self.damage.add(line, next(unread).strip(), fault)
 
     def _fit(self, line: int, cells: list[str]) -> list[str]:
         """The row made to fit, or nothing if it holds no data."""
@@ -97,7 +104,7 @@ class Table:
 
     def find(self, flag: str, columns: Sequence[str]) -> list[int]:
         """The columns given with a flag. Digits are names only if the header has all of them."""
-        columns = spell_out(columns, set(self._places))
+        columns = list(spell_out(columns, set(self._places)))
         all_named = all(folded(column) in self._places for column in columns)
         found = []
         for column in columns:
