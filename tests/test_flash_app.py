@@ -70,8 +70,13 @@ def test_a_sensor_and_a_chooser_share_the_link(board, folder):
 def test_an_application_that_cannot_start_leaves_the_board_as_it_was(board, folder):
     fewbits.flash("sensor.py", port=board.port)
     before = board.files()
+    (folder / "radio.py").write_text("from chips import sx")
+    (folder / "chips").mkdir()
+    (folder / "chips/sx.py").write_text("from . import bus\ndef later():\n import seldom")
+    (folder / "chips/bus.py").write_text("import radio, softspi")
     for source, error, words in [
         ("import lora\n", BoardError, "mpremote mip install lora"),
+        ("import radio\n", BoardError, "mpremote mip install softspi"),
         ("def f(:\n", UsageError, "app.py, line 1: SyntaxError"),
         ("match 1:\n    case 1: pass\n", UsageError, "MicroPython cannot compile"),
     ]:

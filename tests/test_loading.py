@@ -35,6 +35,14 @@ def save(folder, files):
             },
         ),
         ("import machine\ndef read(arm): return machine.LEVEL", {"machine.py": "LEVEL = {}"}),
+        (
+            "from hw import *\ndef read(arm): return chip.LEVEL",
+            {"hw/__init__.py": "__all__ = ['chip']", "hw/chip.py": "LEVEL = {}"},
+        ),
+        (
+            "from sensor import LEVEL\ndef read(arm): return LEVEL",
+            {"sensor/__init__.py": "LEVEL = {}"},
+        ),
     ],
 )
 def test_each_sensor_has_its_own_driver(tmp_path, sensor, files):
@@ -43,6 +51,7 @@ def test_each_sensor_has_its_own_driver(tmp_path, sensor, files):
         own = {name: text.format(level) for name, text in files.items()}
         paths.append(save(tmp_path / str(level), {"sensor.py": ARMS + sensor, **own}))
     assert [module.read(0) for module in [*map(load_module, paths)]] == [1, 2]
+    assert fingerprints(str(paths[0]))[0] != fingerprints(str(paths[1]))[0]
 
 
 def test_a_missing_driver_is_not_borrowed_from_another_sensor(tmp_path):

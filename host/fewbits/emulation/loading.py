@@ -25,7 +25,7 @@ def load_module(path: str | Path) -> ModuleType:
     """Import a user's file, which may import its neighbours."""
     path = python_file(path)
     try:
-        return _Neighbourhood(path).load(path.stem, path)
+        return _Neighbourhood(path).load_main()
     except (Exception, SystemExit) as error:
         report = traceback.TracebackException.from_exception(error)
         report.stack[:] = [frame for frame in report.stack if frame.filename != __file__]
@@ -51,7 +51,12 @@ class _Neighbourhood:
         self._is_own: dict[str, bool] = {}
         self._builtins = {**vars(builtins), "__import__": self._import}
 
-    def load(self, name: str, file: Path | None) -> ModuleType:
+    def load_main(self) -> ModuleType:
+        """Run the file itself. A package of its name comes first in imports, and keeps the name."""
+        name = self._main.stem
+        return self._load(name if self._file(name) == self._main else f"{name}_main", self._main)
+
+    def _load(self, name: str, file: Path | None) -> ModuleType:
         """Run a file as the module of this name. A folder without `__init__.py` has no file."""
         module = self._modules[name] = ModuleType(f"fewbits_user_{name}")
         sys.modules[module.__name__] = module  # where dataclasses and pickle look for it
@@ -82,7 +87,8 @@ class _Neighbourhood:
         if not self._is_own[top]:
             return builtins.__import__(name, globals, locals, fromlist or ())
         module = self._module(name)
-        for member in fromlist or ():
+        members = fromlist or ()
+        for member in getattr(module, "__all__", ()) if "*" in members else members:
             if not hasattr(module, member) and self._exists(f"{name}.{member}"):
                 setattr(module, member, self._module(f"{name}.{member}"))
         return module if fromlist else self._modules[top]
@@ -104,7 +110,7 @@ class _Neighbourhood:
         if name not in self._modules:
             if not self._exists(name):
                 raise ModuleNotFoundError(f"No module named {name!r}", name=name)
-            module = self.load(name, self._file(name))
+            module = self._load(name, self._file(name))
             if package:
                 setattr(package, child, module)
         return self._modules[name]

@@ -6,6 +6,7 @@ Files are read and parsed here, but never run.
 from __future__ import annotations
 
 import ast
+import sys
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -57,10 +58,22 @@ class SensorFiles:
             if not found or found.samefile(self.sources.get(SENSOR_PATH, home)):
                 continue
             place = found.relative_to(home).as_posix()
-            if not is_reserved(place):
+            if self._takes(module[0], place):
                 self.add(place, found, home)
             elif (note := f"Left out {place}: the board has its own.") not in self.notes:
                 self.notes.append(note)
+
+    def _takes(self, package: str, place: str) -> bool:
+        """Whether the neighbour at this place is what an import of `package` gets."""
+        return not is_reserved(place)
+
+
+class _EmulatedFiles(SensorFiles):
+    """The files that the emulator runs. They include stand-ins for a board's own modules."""
+
+    def _takes(self, package: str, place: str) -> bool:
+        host_has_it = package in sys.stdlib_module_names or package.startswith("fewbits")
+        return not (is_reserved(place) and host_has_it)
 
 
 def fingerprint_of(sources: Mapping[str, Path]) -> int:
@@ -73,7 +86,7 @@ def fingerprint_of(sources: Mapping[str, Path]) -> int:
 
 def file_fingerprint(path: str | Path) -> int:
     """The fingerprint of a sensor or a codec, with the neighbours that it imports."""
-    file, files = Path(path).absolute(), SensorFiles()
+    file, files = Path(path).absolute(), _EmulatedFiles()
     files.add(SENSOR_PATH, file, file.parent)
     return fingerprint_of(files.sources)
 
@@ -109,14 +122,29 @@ def _imports(file: Path, package: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
             f"{file.name}{line}: SyntaxError: {error.args[0]}. Mend it and try again."
         ) from None
     for node in ast.walk(tree):
-        if isinstance(node, (ast.Import, ast.ImportFrom)):
-            base: tuple[str, ...] = ()
-            if isinstance(node, ast.ImportFrom):
-                base = package[: len(package) + 1 - node.level] if node.level else ()
-                base += tuple(node.module.split(".")) if node.module else ()
-            for alias in node.names:
-                parts = base + tuple(alias.name.split("."))
-                yield from (parts[:end] for end in range(1, len(parts) + 1))
+        yield from imported_by(node, package)
+        if file.stem == "__init__":  # `from package import *` imports the modules in `__all__`
+            match node:
+                case ast.Assign([ast.Name("__all__")], ast.List(names) | ast.Tuple(names)):
+                    listed = (name.value for name in names if isinstance(name, ast.Constant))
+                    yield from ((*package, str(name)) for name in listed)
+
+
+def imported_by(node: ast.AST, package: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    """What a statement in this package may import. Some of these may be no modules."""
+    if isinstance(node, (ast.Import, ast.ImportFrom)):
+        base: tuple[str, ...] = ()
+        if isinstance(node, ast.ImportFrom):
+            base = package[: len(package) + 1 - node.level] if node.level else ()
+            base += tuple(node.module.split(".")) if node.module else ()
+        for alias in node.names:
+            parts = base + tuple(alias.name.split("."))
+            yield from (parts[:end] for end in range(1, len(parts) + 1))
+
+
+def module_name(path: str) -> str:
+    """The name by which a board imports the file at this path."""
+    return path.removeprefix("lib/").rpartition(".")[0].removesuffix("/__init__").replace("/", ".")
 
 
 def find_module(

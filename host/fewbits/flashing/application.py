@@ -7,10 +7,10 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from fewbits.emulation.sensor_files import read_source
+from fewbits.emulation.sensor_files import imported_by, module_name, read_source
 from fewbits.errors import BoardError, LinkError, require
 from fewbits.flashing import build
 from fewbits.flashing.bundle import Bundle
@@ -31,15 +31,29 @@ class Application(Bundle):
         return {**files, build.MAIN: read_source(self.sources[build.MAIN]).encode()}
 
     def needs(self) -> list[str]:
-        """The modules that it always imports, and does not bring."""
-        own = {path.partition("/")[0].partition(".")[0] for path in self.sources}
-        names = []
-        for statement in ast.parse(read_source(self.sources[build.MAIN])).body:
-            if isinstance(statement, ast.Import):
-                names += [alias.name for alias in statement.names]
-            elif isinstance(statement, ast.ImportFrom) and statement.module:
-                names.append(statement.module)
-        return [name for name in names if name.partition(".")[0] not in own]
+        """The modules that it always imports, itself or through neighbours, and does not bring."""
+        own = {module_name(path): path for path in self.sources}
+        own_packages = {name.partition(".")[0] for name in own}
+        needed, reached = [], [build.MAIN]
+        for path in reached:  # which grows meanwhile
+            if not path.endswith(".py"):
+                continue
+            for statement in ast.parse(read_source(self.sources[path])).body:
+                for module in imported_by(statement, PurePosixPath(path).parent.parts):
+                    found = own.get(".".join(module))
+                    if found and found not in reached:
+                        reached.append(found)
+                needed += _modules_named_in(statement)
+        return [name for name in dict.fromkeys(needed) if name.split(".")[0] not in own_packages]
+
+
+def _modules_named_in(statement: ast.stmt) -> list[str]:
+    """The modules that an import statement gives by their full names."""
+    if isinstance(statement, ast.Import):
+        return [alias.name for alias in statement.names]
+    if isinstance(statement, ast.ImportFrom) and statement.module and not statement.level:
+        return [statement.module]
+    return []
 
 
 def gather_application(path: str | os.PathLike[str]) -> Application:
@@ -60,7 +74,7 @@ def try_imports(repl: Repl, application: Application) -> None:
             repl.ask("__import__(name)\nresult = None", name=name)
         except Raised as error:
             raise BoardError(
-                f"{application.name} imports {name}, which does not load on {repl.port.device} "
+                f"{application.name} needs {name}, which does not load on {repl.port.device} "
                 f"({error.traceback.splitlines()[-1]}). Put its file beside {application.name}, or "
                 f"install it, as with `mpremote mip install {name}`."
             ) from None

@@ -15,12 +15,9 @@ from fewbits.emulation.sensor_files import (
     is_reserved,
     read_bytes,
     read_source,
-    twin,
 )
 from fewbits.errors import UsageError
 from fewbits.flashing import build
-
-__all__ = ["MODULE", "Bundle", "gather", "twin"]
 
 
 @dataclass

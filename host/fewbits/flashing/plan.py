@@ -11,8 +11,8 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from fewbits.emulation.sensor_files import MODULE, twin
 from fewbits.flashing.build import MAIN, PACKAGES
-from fewbits.flashing.bundle import MODULE, twin
 from fewbits.flashing.listing import FOLDER, Listing, digest, list_files, parents, unused_names
 from fewbits.flashing.probe import CONFIG, PARKED, Facts
 from fewbits.flashing.program import Program

@@ -16,6 +16,7 @@ import zlib
 from base64 import b64encode
 from collections.abc import Callable, Collection
 
+from fewbits.emulation.sensor_files import module_name
 from fewbits.errors import BoardError, LinkError
 from fewbits.flashing.listing import digest, list_files
 from fewbits.flashing.plan import Plan
@@ -140,7 +141,7 @@ def stage(repl: Repl, plan: Plan, progress: Callable[[int, int], object]) -> Non
 def swap(repl: Repl, plan: Plan) -> None:
     """Put the staged files in place, until the next reset of any kind."""
     code = [path for path in (*plan.copy, *plan.remove) if path.endswith((".py", ".mpy"))]
-    repl.ask(_SWAP, modules=[_module_name(path) for path in code], **_moves(plan))
+    repl.ask(_SWAP, modules=[module_name(path) for path in code], **_moves(plan))
 
 
 def commit(repl: Repl) -> None:
@@ -174,10 +175,6 @@ def _moves(plan: Plan) -> dict[str, object]:
         "new_folders": plan.new_folders,
         "moved_in": [(_in_stage("new", path), path) for path in plan.copy],
     }
-
-
-def _module_name(path: str) -> str:
-    return path.removeprefix("lib/").rpartition(".")[0].removesuffix("/__init__").replace("/", ".")
 
 
 def _in_stage(age: str, path: str) -> str:
