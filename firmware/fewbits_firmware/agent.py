@@ -88,14 +88,14 @@ class Agent:
         from fewbits_firmware.inspection import check, introduce
 
         check(sensor)
-        self._sensor = CheckedSensor(sensor)
-        introduce(sensor, self._sensor, self.greeting)
-        self._sensor.rest()
+        self.sensor = CheckedSensor(sensor)
+        introduce(sensor, self.sensor, self.greeting)
+        self.sensor.rest()
 
     def poll(self) -> int:
         """Listen, work for some 10 ms at most, and answer. Return the milliseconds to spare."""
         self._listen()
-        responder, sensor, spare = self._responder, self._sensor, _IDLE_MS
+        responder, sensor, spare = self._responder, self.sensor, _IDLE_MS
         patience = sensor.rest_after_ms
         if patience and sensor.active and self._held < 0 and since(self.heard_at) > patience:
             self._host_away = True
@@ -121,7 +121,7 @@ class Agent:
             else:
                 self._report(measurement)
         except KeyboardInterrupt:
-            print("fewbits: interrupted at arm", self._sensor.arm)  # for a host to name it
+            print("fewbits: interrupted at arm", self.sensor.arm)  # for a host to name it
             raise
         except Exception as error:
             self._acknowledge(REFUSED, describe(error))
@@ -131,12 +131,12 @@ class Agent:
     def rest(self) -> None:
         """Make the hardware safe."""
         self._held = -1
-        self._sensor.rest()
+        self.sensor.rest()
 
     def rest_unless_held(self) -> None:
         """Make the hardware safe before a long wait. A measurement selects its arm again."""
         if self._held < 0:
-            self._sensor.rest()
+            self.sensor.rest()
 
     def _listen(self) -> None:
         try:
@@ -170,7 +170,7 @@ class Agent:
         self._measurement, self._last_told = None, ""
         greeting = self.greeting
         greeting.held = self._held if self._held >= 0 else None
-        greeting.rest_failure = self._sensor.rest() if self._held < 0 else ""
+        greeting.rest_failure = self.sensor.rest() if self._held < 0 else ""
         self._responder.answer(b"", greeting.pack())
 
     def _send_frame(self) -> None:
@@ -185,7 +185,7 @@ class Agent:
         self._write(frame)
 
     def _write(self, frame: bytes) -> None:
-        sensor = self._sensor
+        sensor = self.sensor
         shares_radio = sensor.rest_after_ms == 0
         if shares_radio:
             sensor.rest()
@@ -198,7 +198,7 @@ class Agent:
                 print(describe(error))
 
     def _run_request(self, source: Reader) -> None:
-        sensor = self._sensor
+        sensor = self.sensor
         verb = source.below(SAVE + 1)
         self._held = -1
         self._is_trial = verb == TRY_PAUSE
@@ -260,7 +260,7 @@ class Agent:
         if self._timed:
             ending = duration_byte(microseconds_since(measurement.began, measurement.began_us))
         encoder = Encoder(settings, self._codec, self._key)
-        reply = encoder.write(tallies, new_error, self._sensor.missing is not None)
+        reply = encoder.write(tallies, new_error, self.sensor.missing is not None)
         self._responder.answer(reply + ending if ending else reply)
         for tally in tallies:
             self._key = (self._key + tally.order.count) & KEY_MASK

@@ -69,7 +69,7 @@ class Emulator:
             raise UsageError(f"This is no usable sensor: {error}. See docs/sensors.md.") from None
         # A sensor with `skip` is moved past the readings that a resumed run has had.
         can_skip = hasattr(sensor, "skip")
-        self.first_readings = None if can_skip else FirstReadings(self.agent._sensor)
+        self.first_readings = None if can_skip else FirstReadings(self.agent.sensor)
 
     @property
     def working(self) -> bool:
