@@ -5,13 +5,18 @@ import random
 import socket
 import subprocess
 import time
+from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
+import serial
 
 import fewbits
 from fewbits import BoardError, UsageError
 from fewbits.cli import main
 from fewbits.emulation.emulator import Emulator
+from fewbits.link import ports
+from fewbits.link.background import BackgroundPort
 from fewbits.output.watched import notes
 from fewbits_firmware.agent import Agent
 from fewbits_firmware.chooser import Chooser
@@ -191,14 +196,40 @@ def test_a_board_that_sleeps_holds_up_no_other(world):
     assert result.exit_code == 0
 
 
+def test_a_board_that_never_polls_keeps_room_in_its_console(world):
+    node = Node(Chooser(CHANNELS))
+    node.asleep, node.queueing_since = True, world.now
+    fewbits.watch(node, max_seconds=300)
+    assert 5 <= len(node.down) <= 8
+
+    def reset(result):
+        if result.seconds > 100 and node.asleep:
+            node.asleep, node.queueing_since = False, world.now
+
+    node.queueing_since = world.now
+    assert fewbits.watch(node, max_seconds=102, progress=reset).answered == 1
+
+
+@pytest.mark.parametrize(("vendor", "queues"), [(0x2E8A, True), (0x1A86, False), (None, False)])
+def test_only_native_usb_queues(monkeypatch, vendor, queues):
+    listed = SimpleNamespace(device="port", vid=vendor, pid=1, serial_number="1", location="1")
+    monkeypatch.setattr(ports, "_listed", lambda: [listed])
+    monkeypatch.setattr(ports, "open_port", lambda *_: serial.serial_for_url("loop://", timeout=0))
+    with closing(BackgroundPort(lambda: ports.Port("port"))) as stream:
+        assert stream.queueing_since is None
+        stream.write(b"?")
+        wait_for(stream.read)
+        assert (stream.queueing_since is not None) == queues
+
+
 def test_a_missing_or_stuck_port_holds_up_no_other(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as mute:
-        ports = {
+        targets = {
             "gone": str(tmp_path / "no-port"),
             "mute": f"socket://127.0.0.1:{mute.getsockname()[1]}",
             "here": Node(train(Chooser(CHANNELS), 20)),
         }
-        gone, mute, here = fewbits.watch(ports, every=0.05, max_seconds=0.5).boards
+        gone, mute, here = fewbits.watch(targets, every=0.05, max_seconds=0.5).boards
     assert (gone.state, mute.state, here.state) == ("absent", "silent", "answers")
     assert "There is no port" in gone.trouble
 

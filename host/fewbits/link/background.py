@@ -30,6 +30,11 @@ class BackgroundPort:
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
 
+    @property
+    def queueing_since(self) -> float | None:
+        """As for a serial `Port`; None for any other."""
+        return getattr(self._port, "queueing_since", None)
+
     def write(self, data: bytes) -> None:
         self._outbox.append(data)
         self._wake.set()

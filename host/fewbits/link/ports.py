@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 BAUD = 115200
 _SILICON_LABS = 0x10C4
+_BRIDGES = {_SILICON_LABS, 0x1A86, 0x0403}  # with WCH and FTDI: the USB UARTs on ESP32 boards
 # The USB vendors of MicroPython's official boards. Any other device is used only if it is named.
 _VENDORS = {
     0x2E8A,  # Raspberry Pi
@@ -32,9 +33,7 @@ _VENDORS = {
     0x1FFB,  # Pololu
     0x16D0,  # MCS, which shares its number among small makers
     0x2886,  # Seeed
-    _SILICON_LABS,  # with the next two, the serial bridges on ESP32 boards
-    0x1A86,  # WCH
-    0x0403,  # FTDI
+    *_BRIDGES,
 }
 _SHORT_NAMES = {"a": "/dev/ttyACM", "u": "/dev/ttyUSB", "c": "COM"}
 _REOPEN_EVERY = 0.25
@@ -154,6 +153,16 @@ class Port:
         self._serial: serial.Serial | None = open_port(device, baud)
         self._retry_at = 0.0
         self._usb_identity = {} if "://" in device else _usb_identity(device)
+        self._is_native_usb = "://" not in device and _may_be_native_usb(device)
+        self._opened_at = clock.now()
+
+    @property
+    def queueing_since(self) -> float | None:
+        """When the port was opened, if it is there and holds all bytes until the board reads them.
+
+        Native USB does so. A UART drops what has no room.
+        """
+        return self._opened_at if self._serial and self._is_native_usb else None
 
     def read(self) -> bytes:
         data = b""
@@ -194,6 +203,7 @@ class Port:
             if device := self._find_again():
                 with suppress(FewbitsError):
                     self._serial, self.device = open_port(device, self._baud), device
+                    self._opened_at = clock.now()
                     log.info("%s is back", device)
             # A server that is slow to refuse must leave most of the time to the other boards.
             self._retry_at = clock.now() + max(_REOPEN_EVERY, 3 * (clock.now() - began))
@@ -207,6 +217,12 @@ class Port:
 
 def _matching(listed: list[ListPortInfo], identity: dict[str, object]) -> list[str]:
     return [p.device for p in listed if all(getattr(p, k) == v for k, v in identity.items())]
+
+
+def _may_be_native_usb(device: str) -> bool:
+    """False for a port that is known to be a UART."""
+    names = device, os.path.realpath(device)
+    return not any(p.device in names and p.vid in (None, *_BRIDGES) for p in _listed())
 
 
 def _usb_identity(device: str) -> dict[str, object]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import random
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _FIRST_WAIT = 0.3  # seconds
 _LONGEST_WAIT = 1.0  # on a quick link; a board that listens for twice as long is sure to be asked
+_QUEUE_BACKOFF = 3  # so a year's queries fit the smallest console, of 259 bytes
 _QUERY_HEAD = 10  # the tag, the verb and the digest, with room for some escapes
 
 
@@ -54,6 +56,7 @@ class Queries:
         self._random = random.SystemRandom()
         self._tag = self._random.getrandbits(16)
         self._round_trip = 2 * wire.airtime.seconds(2 * MIN_FRAME) if wire.airtime else 0.0
+        self._asked_at, self._has_answered = -math.inf, False
 
     def fetch(self) -> Task[Fetched]:
         try:
@@ -101,8 +104,9 @@ class Queries:
         longest = max(_LONGEST_WAIT, wait)
         again, due = False, clock.now()
         while True:
-            if clock.now() >= max(due, wire.clear_at):
+            if clock.now() >= max(due, wire.clear_at, self._room_at()):
                 wire.send(frame, again)
+                self._asked_at = clock.now()
                 # At uneven intervals, so as not to fall in step with a board's sleep.
                 due = clock.now() + wait * self._random.uniform(0.8, 1)
                 again, wait = True, min(2 * wait, longest)
@@ -113,5 +117,17 @@ class Queries:
                 if got.kind != NOTE and got.passes(totals.ANSWERS + self._tag, UP):
                     answer = got.payload, got.kind
             if answer:
+                self._has_answered = True
                 return answer
             yield wire.idle
+
+    def _room_at(self) -> float:
+        """When the next query may go, to a board that perhaps never reads its console.
+
+        On native USB a full console takes no Ctrl-C, so such a board is asked ever more rarely. It
+        misses nothing: a query waits until it is read, and after a reset the port is opened anew.
+        """
+        opened_at: float | None = getattr(self.wire.stream, "queueing_since", None)
+        if opened_at is None or self._has_answered or self.wire.airtime:
+            return -math.inf
+        return opened_at + _QUEUE_BACKOFF * (self._asked_at - opened_at)
