@@ -116,7 +116,10 @@ class SurfaceSearch(Judge):
         shuffled = np.lexsort([rng.random(len(distances)), distances])
         allowed = self.survey.readable(np.union1d(doubtful, belief.arms[shuffled[ranks]]))
         size = max(round(_GROWTH * self.survey.pulls / count), 1)
-        return look.most_telling(allowed, count, fit.group_variance(size), fit.drift_variance())
+        telling = look.most_telling(allowed, count, fit.group_variance(size), fit.drift_variance())
+        # Only a setting that is read again shows how much of its reading was noise.
+        repeats = np.intersect1d([*look.chosen[:1], *doubtful[:1]], self.survey.read)
+        return np.union1d(telling, self.survey.readable(repeats.astype(np.intp)))
 
     def _tests(self, belief: Belief, look: SurfaceLook) -> tuple[Ints, Ints]:
         """Arms to read well, which would show a cliff or a rough top, and arms to read once."""

@@ -30,7 +30,7 @@ _LONGEST = 30.0  # axes
 _ITERATIONS = 15
 
 # The scales' log-normal priors: the median, and the standard deviation of the logarithm.
-_SMOOTH, _OWN, _LENGTH = (1.0, 1.5), (0.03, 2.5), (0.4, 1.2)
+_SMOOTH, _OWN, _LENGTH = (1.5, 2.0), (0.02, 2.5), (0.5, 1.5)
 _DRIFTS = [(0.03, 2.5), (0.01, 2.5), (0.003, 2.5)]
 _NOISES = [(0.1, 2.5), (0.01, 2.5), (0.01, 2.5), (0.003, 2.5)]
 
