@@ -163,7 +163,7 @@ class SurfaceSearch(Judge):
         self._belief = belief = fit.belief(self._candidates(fit))
         read = belief.places(survey.read)
         if aim.tolerance is None:
-            span, noise = float(np.ptp(belief.mean[read])), fit.noise()
+            span, noise = fit.range(belief), fit.noise()
             self.flat = span < _FLAT_RANGE * noise
             tolerance = _FLAT_TOLERANCE * noise if self.flat else _RANGE_SHARE * span
             self.tolerance = float(f"{tolerance:.2g}")  # so that it can be said exactly

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from fewbits.stats.arrays import Floats, Ints
+from fewbits.stats.arrays import Flags, Floats, Ints
 from fewbits.stats.belief import Belief, places_among
 from fewbits.stats.gaussian_process import (
     Likelihood,
@@ -20,6 +20,7 @@ from fewbits.stats.lattice import Lattice
 
 _MOST_SETTINGS = 320  # in the Gaussian process, whose cost is their cube
 _MOST_SURPRISES = 24
+_PIT_DEPTH, _PITS_ONE_IN = 10, 6  # times the range of the others; of the settings, at most
 _OWN_DOUBT = 0.1  # log-likelihood that is given up to allow for a larger own part
 
 
@@ -29,8 +30,8 @@ class Response:
     A reading that its neighbours do not predict marks a cliff or a narrow peak. That setting, and
     the unread ones around it, then get an own part as large as the surprise.
 
-    The process holds only the settings that tell most. The readings of each other setting correct
-    what it predicts there.
+    The process holds only the settings that tell most, and no deep pit. The readings of each other
+    setting correct what it predicts there.
 
     read: the arms that have readings, in ascending order.
     excess: for each of them, the variance that a surprise has added to its own part.
@@ -44,8 +45,10 @@ class Response:
         self._rate = None if sigma else log.two_values()
         self._totals = totals = log.totals()
         self.read = totals.arm
-        self._centre, self.unit = float(totals.mean.mean()), float(totals.mean.std())
-        self._ends = float(totals.mean.min()), float(totals.mean.max())
+        self._tame = ~_pits(totals.mean)
+        usual = totals.mean[self._tame]
+        self._centre, self.unit = float(usual.mean()), float(usual.std())
+        self._ends = float(usual.min()), float(usual.max())
         self._levels = self._guess_levels(before)
         self._held = self._most_telling(before)
         rows = log.rows(self.read[self._held])
@@ -75,7 +78,8 @@ class Response:
         if not self._rate:
             # By its own readings, a setting that read low by chance would be trusted the more.
             means = before.belief(self.read).mean if before else totals.mean
-            return np.asarray((means - means.min()) / (np.ptp(means) or 1))
+            usual = means[self._tame]
+            return np.asarray(np.clip((means - usual.min()) / (np.ptp(usual) or 1), 0, 1))
         low, high = self._rate
         rates = np.clip((totals.mean - low) / (high - low), 0, 1)
         # As in the Agresti-Coull interval, a few more readings keep a rate off 0 and 1.
@@ -119,15 +123,15 @@ class Response:
 
     def _most_telling(self, before: Response | None) -> Ints:
         """Places in `read`: one by one, the setting whose readings add most to those before it."""
-        if len(self.read) <= _MOST_SETTINGS:
-            return np.arange(len(self.read))
+        if self._tame.sum() <= _MOST_SETTINGS:
+            return np.flatnonzero(self._tame)
         assert before  # the first round is small
         scales, cells = before.scales, self.lattice.cells(self.read)
         noise = self._noise_of_totals(scales) + 1e-9 * scales.smooth
         unknown = np.full(len(cells), scales.smooth)
         explained, chosen = np.empty((_MOST_SETTINGS, len(cells))), list[int]()
         for step in range(_MOST_SETTINGS):
-            worth = (unknown + scales.own) / noise
+            worth = np.where(self._tame, (unknown + scales.own) / noise, -np.inf)
             worth[chosen] = -np.inf
             chosen.append(pick := int(worth.argmax()))
             shared = scales.covariance(self.lattice, cells[[pick]], cells)[0]
@@ -181,6 +185,10 @@ class Response:
         belief.unshared[others] = (1 - trust) ** 2 * belief.unshared[others] + trust**2 * noise
         return belief
 
+    def range(self, belief: Belief) -> float:
+        """Of the means of the settings that were read, without any deep pit."""
+        return float(np.ptp(belief.mean[belief.places(self.read[self._tame])]))
+
     def noise(self) -> float:
         """The standard deviation of one reading, where most readings were taken."""
         ones = np.ones(len(self.read))
@@ -207,6 +215,14 @@ class Response:
         usable = lattice.ordered & (lattice.last > 0)
         alike = matern((lattice.steps * scales.lengths)[usable] ** -2.0).max(initial=0)
         return float(alike * scales.smooth / (scales.smooth + self.fitted_own))
+
+
+def _pits(means: Floats) -> Flags:
+    """The few means that lie far below all others, as an error code does. They would set the scale."""
+    ranked = np.sort(means)[: len(means) // _PITS_ONE_IN + 1]
+    above = means.max() - ranked[1:]
+    edges = ranked[1:][(np.diff(ranked) > _PIT_DEPTH * above) & (above > 0)]
+    return np.asarray(means < edges.max(initial=-np.inf))
 
 
 def _chance_square(settings: int) -> float:

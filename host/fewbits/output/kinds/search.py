@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from fewbits.output.wording import as_typed, counted
+from fewbits.output.wording import as_typed
 from fewbits.results import Verdict
 
 _TOLERANCES = {
@@ -23,5 +23,6 @@ def on_the_search(verdict: Verdict) -> Iterator[str]:
     if not any(verdict.resolution.values()):
         yield "Every setting was read."
         return
-    spans = [f"{counted(width, 'value')} of {axis}" for axis, width in verdict.resolution.items()]
-    yield f"A peak that spans up to {' by '.join(spans)} could lie between the settings read."
+    spans = [f"{width:,} values of {axis}" for axis, width in verdict.resolution.items() if width > 1]
+    peak = f"that spans up to {' by '.join(spans)}" if spans else "of a single setting"
+    yield f"A peak {peak} could lie between the settings read."
