@@ -4,11 +4,13 @@ import json
 
 import numpy as np
 import pytest
+from support import UnixBoard
 
 import fewbits
 import responses
 from fewbits.errors import UsageError
 from fewbits.output.kinds import wording_of
+from fewbits.tables import read_recording
 from responses import Response, bump, delivered, gaussian
 
 
@@ -186,3 +188,35 @@ def test_run_searches_again_when_the_peak_has_gone():
 def test_run_minimises_a_rate_of_loss():
     sensor = Response(1 - 0.9 * bump(40, 28, 9), delivered(np.random.default_rng(0)), 1)
     assert abs(run(sensor, pulls=6000, minimize=True).settings["a"] - 28) <= 3
+
+
+def test_a_sweep_with_one_row_for_each_setting_is_judged_on_its_fit(tmp_path):
+    rng, truth = np.random.default_rng(0), 30 * np.outer(bump(24, 9, 12), bump(20, 14, 9))
+    rows = [f"{a},{b},{rng.normal(mean, 0.5)}" for (a, b), mean in np.ndenumerate(truth)]
+    (tmp_path / "sweep.csv").write_text("\n".join(["a,b,reward", *rows]))
+    recording = read_recording(tmp_path / "sweep.csv", arm_column=["a", "b"])
+    verdict = best(fewbits.Replay(recording), tolerance=0.6)
+    assert (verdict.status, verdict.pulls) == ("decided", 480)
+    assert truth[verdict.settings["a"], verdict.settings["b"]] > 29.4
+
+
+def test_one_error_code_does_not_set_the_scale():
+    sensor = hill(size=40, centre=25)
+    sensor.truth[3] = -1e6
+    verdict = best(sensor)
+    assert verdict.best == "a=25" and verdict.tolerance < 0.6
+    assert verdict.arms[3].mean == pytest.approx(-1e6, abs=5)
+
+
+SPIKE = """
+import random
+arms = {"x": range(300)}
+def read(x):
+    return (40 if x == 233 else 20 - (x - 80) ** 2 / 2000) + random.random()
+"""
+
+
+def test_a_quick_board_on_a_port_reads_every_setting(tmp_path):
+    with UnixBoard(tmp_path, SPIKE) as unix, fewbits.connect(unix.port) as board:
+        verdict = fewbits.best_arm(board, min_seconds=0, journal=None)
+    assert (verdict.status, verdict.best, verdict.resolution) == ("decided", "x=233", {"x": 0})

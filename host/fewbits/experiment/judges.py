@@ -52,12 +52,14 @@ def make_searching(
     if not isinstance(names, Axes) or options.method != "race" or names.like_a_list:
         return None
     # Late, since scipy's optimiser is slow to load.
-    from fewbits.experiment.searching import Searching
+    from fewbits.experiment.searching import RecordingSearching, SensorSearching
     from fewbits.learners.surface import Aim
 
     cover, missing = _cover(options, conditions), _span(options, conditions).missing
     aim = Aim(question_of(options, conditions), options.tolerance, options.delta, cover, missing)
-    return Searching(names, options, aim, lambda: _make_race(len(names), options, conditions))
+    if conditions.rows:
+        return RecordingSearching(names, options, aim, conditions.rows)
+    return SensorSearching(names, options, aim, lambda: _make_race(len(names), options, conditions))
 
 
 def _span(options: BestOptions, conditions: Conditions) -> Span:

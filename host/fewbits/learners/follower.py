@@ -53,7 +53,7 @@ class PeakFollower(Learner):
 
     def ask(self, budget: Budget) -> Round | None:
         climb = self._climb
-        if not climb:  # with no pace it reads no more than it must, however quick the board
+        if not climb:  # without the pace it reads no more than it must, however quick the board
             return self._search.ask(budget._replace(pace=0.0))
         most = min(budget.pulls, max(budget.brief, 1), MAX_SIZE)
         arms = climb.probe()

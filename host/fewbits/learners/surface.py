@@ -68,7 +68,7 @@ class SurfaceSearch(Judge):
         self.survey = Survey(lattice, options)
         self.response: Response | None = None
         self.flat = False
-        self._lattice, self._aim, self._sigma = lattice, aim, options.sigma
+        self.lattice, self._aim, self._sigma = lattice, aim, options.sigma
         self._timetable = Timetable(aim.cover, options.run_seed)
         self._widths = np.full(lattice.size, np.nan)
         self._band = -float(ndtri(aim.delta / 2))  # in standard deviations
@@ -84,7 +84,7 @@ class SurfaceSearch(Judge):
         if self.done() or budget.pulls < 1:
             return None
         survey, rng = self.survey, self.rng()
-        if sweep := survey.sweep(budget, rng):
+        if self._aim.cover.over_port and (sweep := survey.sweep(budget, rng)):
             return sweep
         if not (self.response and self._belief and self._look):
             return survey.opening(budget, rng)
@@ -111,7 +111,7 @@ class SurfaceSearch(Judge):
     def _most_telling(self, fit: Response, belief: Belief, look: SurfaceLook, count: int) -> Ints:
         rng, doubtful = self.rng(), look.doubtful_arms()
         # Every scale of distance from the doubtful arms, and some arms from anywhere.
-        distances = self._lattice.nearest(belief.arms, doubtful)[0][:, 0]
+        distances = self.lattice.nearest(belief.arms, doubtful)[0][:, 0]
         ranks = np.geomspace(1, len(distances), 250).astype(int) - 1
         shuffled = np.lexsort([rng.random(len(distances)), distances])
         allowed = self.survey.readable(np.union1d(doubtful, belief.arms[shuffled[ranks]]))
@@ -123,7 +123,7 @@ class SurfaceSearch(Judge):
 
     def _tests(self, belief: Belief, look: SurfaceLook) -> tuple[Ints, Ints]:
         """Arms to read well, which would show a cliff or a rough top, and arms to read once."""
-        survey, lattice, rng = self.survey, self._lattice, self.rng()
+        survey, lattice, rng = self.survey, self.lattice, self.rng()
         rivals = np.array([*look.chosen[:1], *look.doubtful_arms()[:_RIVALS]], np.intp)
         few_axes = len(lattice.shape) == 1
         steps = np.outer([2, 4, 8] if few_axes else [1, 2, 4], np.ceil(lattice.steps / 256))
@@ -153,7 +153,7 @@ class SurfaceSearch(Judge):
             return
         totals = survey.log.totals()
         if np.ptp(totals.mean):
-            self.response = Response(self._lattice, survey.log, self.response, self._sigma)
+            self.response = Response(self.lattice, survey.log, self.response, self._sigma)
             self._take_a_look(self.response)
         elif not self.response:
             self.mean[totals.arm] = self.sign * totals.mean
@@ -194,7 +194,7 @@ class SurfaceSearch(Judge):
 
     def _candidates(self, fit: Response) -> Ints:
         """All arms; or of too many, some from everywhere and more from around the likely peaks."""
-        lattice, rng = self._lattice, self.rng()
+        lattice, rng = self.lattice, self.rng()
         if lattice.size <= ALL_WEIGHED:
             return np.arange(lattice.size)
         arms = fresh = np.union1d(fit.read, lattice.sample(ALL_WEIGHED // 4, rng))
@@ -230,19 +230,24 @@ class SurfaceSearch(Judge):
         scores = self.sign * self.mean[arms]
         return self._aim.question.answer(Standings(arms, scores, scores))
 
+    @property
+    def unrelated(self) -> bool:
+        """Whether the latest fit takes neighbours to tell little of each other."""
+        return self._unrelated_looks > 0
+
     def needs_a_race(self) -> bool:
         """Whether the fit has nothing to offer, and the settings are few enough to race."""
         survey = self.survey
-        if self._lattice.size > ALL_WEIGHED or not len(survey.working(survey.read)):
+        if self.lattice.size > ALL_WEIGHED or not len(survey.working(survey.read)):
             return False
         if not self.response:  # only a race knows how sure equal readings are against a level
             return survey.covered() and bool(self._constant_answer().claims.against_level().any())
         noiseless = self.response.noise() < _NOISELESS * self.response.unit
-        if noiseless and survey.pulls > FEWEST_PULLS * self._lattice.size and not self.decided():
+        if noiseless and survey.pulls > FEWEST_PULLS * self.lattice.size and not self.decided():
             return True  # the tolerance is finer than a fit can be
-        adjacent = self._lattice.adjacent(survey.read)
-        evident = self._unrelated_looks >= 3 and adjacent >= min(_ADJACENT, self._lattice.size)
-        return evident or bool(self._unrelated_looks and self.decided())
+        adjacent = self.lattice.adjacent(survey.read)
+        evident = self._unrelated_looks >= 3 and adjacent >= min(_ADJACENT, self.lattice.size)
+        return evident or (self.unrelated and self.decided())
 
     # What the run reports
 

@@ -46,12 +46,15 @@ class Survey:
         self._lattice, self._sign = lattice, options.sign
         self._failed = self._spent = self.read  # given up by the board; used up by a recording
         self._seconds = 0.0
-        self._sweep_pace = 0.0  # seconds for each setting, once a sweep has begun
+        self._sweep_pace = 0.0  # seconds for each setting, link and all
 
     def tell(self, readings: Readings) -> None:
+        pace = (readings.seconds - self._seconds) / max(len(readings.groups), 1)
+        if not self.told:  # much of so small a round is the exchange, and the start of the run
+            self._sweep_pace = pace / 4
+        elif not readings.closes:  # a sweep that has begun may take twice as long
+            self._sweep_pace = pace / 2
         self.told.append(readings)
-        if not readings.closes:
-            self._sweep_pace = (readings.seconds - self._seconds) / max(len(readings.groups), 1)
         self._seconds = readings.seconds
         groups = [
             (each.arm, self._sign * mean, each.size, self.coder.added_variance(each.step))
@@ -122,18 +125,18 @@ class Survey:
         return len(np.union1d(self.tried(), arms)) == self._lattice.size
 
     def sweep(self, budget: Budget, rng: Generator) -> Round | None:
-        """Part of a reading of every setting, if a board on a port needs only seconds for that.
+        """Part of a reading of every setting, if the board needs only seconds for that.
 
         Each part shows how long a setting takes, link and all, and so whether to go on.
         """
-        if not (budget.pace and len(self.read)) or self._lattice.size > _MOST_SWEPT:
+        if not len(self.read) or self._lattice.size > _MOST_SWEPT:
             return None
         unread = np.setdiff1d(self.readable(np.arange(self._lattice.size)), self.read)
-        pace = self._sweep_pace or budget.pace + budget.latency / 32
+        pace = max(self._sweep_pace, budget.pace, 1e-9)
         if not 0 < len(unread) <= min(_SWEEP_SECONDS / pace, budget.pulls / 2):
             return None
-        spare = min(1 / budget.pace, budget.pulls / 4) / self._lattice.size  # within a second
-        size = min(max(int(spare), 1), _SWEEP_READINGS)
+        in_a_second = min(1 / (budget.pace or pace), budget.pulls / 4)
+        size = min(max(int(in_a_second / self._lattice.size), 1), _SWEEP_READINGS)
         arms = np.sort(rng.permutation(unread)[:MAX_ORDERS])
         orders = [Order(arm, 1, size, self.coder.exact()) for arm in arms.tolist()]
         return Round(self.coder.settings, orders, closes=len(arms) == len(unread))

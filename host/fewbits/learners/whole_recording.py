@@ -91,6 +91,10 @@ class WholeRecording(Judge):
         risk = self._delta / max(ways, 1)
         return _sub_gaussian(variances[claims.upper] + variances[claims.lower], risk)
 
+    def series(self) -> tuple[list[list[float]], list[list[int]]]:
+        """Each arm's group means so far, and their sizes."""
+        return [[self.sign * score for score in each] for each in self._scores], self._sizes
+
     def chosen(self) -> list[int]:
         return self._chosen
 

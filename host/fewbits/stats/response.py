@@ -107,7 +107,7 @@ class Response:
         level = self._totals.mean[np.searchsorted(self.read, rows.arm)]
         if self._rate:
             level = np.zeros_like(level)
-        gain = level / max(abs(self._ends[0]), abs(self._ends[1]))
+        gain = np.clip(level / max(abs(self._ends[0]), abs(self._ends[1])), -1, 1)
         return np.array([np.ones_like(gain), rows.time, gain])
 
     def _observations(self, rows: Rows) -> Observations:
@@ -218,7 +218,7 @@ class Response:
 
 
 def _pits(means: Floats) -> Flags:
-    """The few means that lie far below all others, as an error code does. They would set the scale."""
+    """The few means far below all others, such as error codes, which must not set the scale."""
     ranked = np.sort(means)[: len(means) // _PITS_ONE_IN + 1]
     above = means.max() - ranked[1:]
     edges = ranked[1:][(np.diff(ranked) > _PIT_DEPTH * above) & (above > 0)]

@@ -134,10 +134,10 @@ class Best(Command[BestOptions, Verdict]):
 
     def tell(self, readings: Readings) -> None:
         super().tell(readings)
-        if self._searching and (race := self._searching.hand_over()):
-            self._learner = self.state.learner = race
-            self._referee = Referee(race, self.state.counts, self.options)
-            self._forecast = Forecast(race, self.state.counts, self.options)
+        if self._searching and (judge := self._searching.hand_over()):
+            self._learner = self.state.learner = judge
+            self._referee = Referee(judge, self.state.counts, self.options)
+            self._forecast = Forecast(judge, self.state.counts, self.options)
         self._referee.review_round()
         self._forecast.note_round()
 

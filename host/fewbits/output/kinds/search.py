@@ -23,6 +23,8 @@ def on_the_search(verdict: Verdict) -> Iterator[str]:
     if not any(verdict.resolution.values()):
         yield "Every setting was read."
         return
-    spans = [f"{width:,} values of {axis}" for axis, width in verdict.resolution.items() if width > 1]
+    spans = [
+        f"{width:,} values of {axis}" for axis, width in verdict.resolution.items() if width > 1
+    ]
     peak = f"that spans up to {' by '.join(spans)}" if spans else "of a single setting"
     yield f"A peak {peak} could lie between the settings read."
