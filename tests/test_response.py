@@ -22,10 +22,10 @@ def test_the_gradient_is_that_of_the_cost():
     rng, lattice = np.random.default_rng(0), Lattice((9, 3), (True, False))
     arms, setting = np.unique(rng.integers(27, size=30), return_inverse=True)
     values, rounds = rng.standard_normal(30), np.arange(30) // 8
-    drifts, noises = rng.standard_normal((3, 30)), rng.random((4, 30))
+    drifts, noises = rng.standard_normal((2, 30)), rng.random((4, 30))
     seen = Observations(lattice.cells(arms), setting, values, rounds, drifts, noises, np.zeros(30))
     cost = Likelihood(lattice, seen).cost
-    logs = rng.uniform(-1.5, 0, 11)
+    logs = rng.uniform(-1.5, 0, 10)
     assert check_grad(lambda x: cost(x)[0], lambda x: cost(x)[1], logs) < 1e-4
 
 

@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 import pytest
-from support import UnixBoard
 
 import fewbits
 import responses
@@ -12,6 +11,7 @@ from fewbits.errors import UsageError
 from fewbits.output.kinds import wording_of
 from fewbits.tables import read_recording
 from responses import Response, bump, delivered, gaussian
+from support import UnixBoard
 
 
 def best(sensor, **options):

@@ -61,7 +61,7 @@ def verdicts(label: str, case: Case, runs: int, most: int | None = None, **asked
     if undecided:
         ours += f", {undecided} undecided"
     target = f"5% wrong; {most:,} pulls" if most else "5% wrong"
-    return Row(label, ours, "", target, wrong <= runs / 20 and median(pulls) <= (most or math.inf))
+    return Row(label, ours, "", target, wrong <= runs / 40 and median(pulls) <= (most or math.inf))
 
 
 def ours_early(sensor: Response, seed: int) -> dict[str, int]:
@@ -173,8 +173,8 @@ def rows(options: Namespace) -> Iterator[Row]:
     cases, path = [case for case, _ in smooth.values()], f"Loss after {EARLY} pulls"
     yield Row(path, early(ours_early, cases, runs))
     if find_spec("optuna"):
-        yield Row(f"{path}, Optuna", "", early(tpe_early, cases, math.ceil(runs / 2)))
+        yield Row(f"{path}, Optuna", "", early(tpe_early, cases, math.ceil(runs / 4)))
     if find_spec("skopt") and not options.quick:
-        yield Row(f"{path}, scikit-optimize", "", early(skopt_early, cases, 2))
+        yield Row(f"{path}, scikit-optimize", "", early(skopt_early, cases, 1))
     yield following(math.ceil(runs / 8))
     yield planning(200 if options.quick else 12_000)

@@ -125,8 +125,8 @@ class SurfaceSearch(Judge):
         """Arms to read well, which would show a cliff or a rough top, and arms to read once."""
         survey, lattice, rng = self.survey, self.lattice, self.rng()
         rivals = np.array([*look.chosen[:1], *look.doubtful_arms()[:_RIVALS]], np.intp)
-        few_axes = len(lattice.shape) == 1
-        steps = np.outer([2, 4, 8] if few_axes else [1, 2, 4], np.ceil(lattice.steps / 256))
+        distances = [2, 4, 8] if len(lattice.shape) == 1 else [1, 2, 4]
+        steps = np.outer(distances, np.ceil(lattice.steps / 256))
         near = survey.readable(lattice.beside(int(rivals[0]), steps.astype(int)))
         peaks = belief.peaks()[:_PEAKS]  # a fit rounds off one that is sharper than the others
         arms = survey.readable(np.unique([*rivals, *peaks, *rng.permutation(near)[:_NEIGHBOURS]]))
@@ -312,7 +312,9 @@ class SurfaceSearch(Judge):
         if not self._look:
             return super().decided()
         all_read = not np.isin(self._hopes, self._look.chosen).any()
-        return all_read and self.survey.pulls >= self._confirmed_at and super().decided()
+        confirmed = self.survey.pulls >= self._confirmed_at
+        up_to_date = self.survey.told[-1].closes  # there is no look between the parts of a sweep
+        return all_read and confirmed and up_to_date and super().decided()
 
     def done(self) -> bool:
         return self._constant() or self.survey.hopeless() or super().done()

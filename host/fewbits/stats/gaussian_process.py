@@ -3,7 +3,7 @@
 A group's mean is the sum of
 - a smooth function of the settings (Matérn 5/2, with a length for each axis),
 - a part of the setting's own,
-- a drift that the groups of one round share: an offset, a slope in time and a gain, and
+- a drift that the groups of one round share: an offset and a slope in time, and
 - noise, some of which falls with the group's size and some of which does not.
 
 Values are scaled so that the settings differ by about 1.
@@ -31,7 +31,7 @@ _ITERATIONS = 15
 
 # The scales' log-normal priors: the median, and the standard deviation of the logarithm.
 _SMOOTH, _OWN, _LENGTH = (1.5, 2.0), (0.02, 2.5), (0.5, 1.5)
-_DRIFTS = [(0.03, 2.5), (0.01, 2.5), (0.003, 2.5)]
+_DRIFTS = [(0.03, 2.5), (0.01, 2.5)]
 _NOISES = [(0.1, 2.5), (0.01, 2.5), (0.01, 2.5), (0.003, 2.5)]
 
 

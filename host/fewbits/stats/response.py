@@ -48,7 +48,6 @@ class Response:
         self._tame = ~_pits(totals.mean)
         usual = totals.mean[self._tame]
         self._centre, self.unit = float(usual.mean()), float(usual.std())
-        self._ends = float(usual.min()), float(usual.max())
         self._levels = self._guess_levels(before)
         self._held = self._most_telling(before)
         rows = log.rows(self.read[self._held])
@@ -102,18 +101,10 @@ class Response:
             known = known + (self._rate[1] - self._rate[0]) ** 2 * level * (1 - level) / rows.size
         return np.vstack([shares, 1 / rows.visits]), known / self.unit**2
 
-    def _drift_parts(self, rows: Rows) -> Floats:
-        """A gain, such as the sun's on a panel, moves each reading in proportion to it."""
-        level = self._totals.mean[np.searchsorted(self.read, rows.arm)]
-        if self._rate:
-            level = np.zeros_like(level)
-        gain = np.clip(level / max(abs(self._ends[0]), abs(self._ends[1])), -1, 1)
-        return np.array([np.ones_like(gain), rows.time, gain])
-
     def _observations(self, rows: Rows) -> Observations:
         arms, setting = np.unique(rows.arm, return_inverse=True)
         values = (rows.mean - self._centre) / self.unit
-        drifts, (noises, known) = self._drift_parts(rows), self._noise_parts(rows)
+        drifts, (noises, known) = _drift_parts(rows), self._noise_parts(rows)
         cells = self.lattice.cells(arms)
         return Observations(cells, setting, values, rows.round, drifts, noises, known)
 
@@ -149,7 +140,7 @@ class Response:
         pooled = each_group[rows.round == POOLED].sum(axis=0)
         for round in np.unique(rows.round[rows.round != POOLED]).tolist():
             drifts = each_group[rows.round == round].sum(axis=0) - pooled
-            log.drifts[round] = self.unit * drifts @ self._drift_parts(log.rounds[round])
+            log.drifts[round] = self.unit * drifts @ _drift_parts(log.rounds[round])
 
     def _check_the_others(self) -> None:
         """Look for surprises among the settings that the process does not hold."""
@@ -202,8 +193,7 @@ class Response:
 
     def drift_variance(self) -> float:
         """That the groups of a round share."""
-        offset, _, gain = self.scales.drifts
-        return float((offset + gain) * self.unit**2)
+        return float(self.scales.drifts[0] * self.unit**2)
 
     def spread(self) -> float:
         """The standard deviation of the true means that the fit expects over a wide lattice."""
@@ -215,6 +205,10 @@ class Response:
         usable = lattice.ordered & (lattice.last > 0)
         alike = matern((lattice.steps * scales.lengths)[usable] ** -2.0).max(initial=0)
         return float(alike * scales.smooth / (scales.smooth + self.fitted_own))
+
+
+def _drift_parts(rows: Rows) -> Floats:
+    return np.array([np.ones_like(rows.time), rows.time])
 
 
 def _pits(means: Floats) -> Flags:
