@@ -1,5 +1,6 @@
 """`fewbits.run`, through the emulated firmware."""
 
+import gc
 import math
 import tracemalloc
 
@@ -436,10 +437,14 @@ def test_a_move_is_reported_in_a_short_run_too(lockstep):
 
 
 def test_memory_is_flat_over_ten_million_pulls():
-    sizes = []
+    sizes, rounds, pulls = [], 0, 0
 
     def weigh(readings):
-        sizes[min(len(sizes), 30) :] = [tracemalloc.get_traced_memory()[0]]
+        nonlocal rounds, pulls
+        rounds, pulls = rounds + 1, pulls + sum(groups.good for groups in readings.groups)
+        if rounds == 30 or pulls == 10_000_000:
+            gc.collect()  # which also empties Python's own lists of freed tuples
+            sizes.append(tracemalloc.get_traced_memory()[0])
 
     tracemalloc.start()
     try:
@@ -447,4 +452,5 @@ def test_memory_is_flat_over_ten_million_pulls():
             fewbits.run(board, pulls=10_000_000, half_life=150_000, seed=0, on_round=weigh)
     finally:
         tracemalloc.stop()
-    assert sizes[-1] - sizes[29] < 50_000
+    early, last = sizes
+    assert last - early < 50_000
