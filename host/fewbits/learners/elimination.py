@@ -109,6 +109,8 @@ class Elimination(Eliminator):
 
 
 class QuBan(Elimination):
+    """Successive elimination in which each round's means are coded by QuBan."""
+
     def coding(self, size: int) -> tuple[Settings, list[Grid]]:
         return self.quban_coding(size, self.options.step)
 
