@@ -171,6 +171,22 @@ def test_a_reset_is_never_counted_twice(world, tmp_path):
     assert seen() == 3
 
 
+def test_an_application_that_seeds_random_still_begins_a_new_epoch(world, tmp_path):
+    for packets in (50, 20):
+        random.seed(4)
+        node = Node(train(Chooser(["only"]), packets))
+        result = fewbits.watch(node, once=True, journal=tmp_path / "watch.jsonl")
+    assert rewards(result.boards[0]) == 70
+
+
+def test_one_board_cannot_share_with_a_new_journal(world, tmp_path):
+    journal, nodes = tmp_path / "watch.jsonl", {"new": Node(Chooser(CHANNELS))}
+    with pytest.raises(UsageError, match="--share has no effect on one board"):
+        fewbits.watch(nodes, once=True, share=True, journal=journal)
+    fewbits.watch({"old": Node(train(Chooser(CHANNELS), 300))}, once=True, journal=journal)
+    assert fewbits.watch(nodes, once=True, share=True, journal=journal).boards[0].shared
+
+
 def test_a_reset_between_the_parts_of_an_answer_starts_it_again(world):
     node = Node(train(Chooser(CHANNELS), 50), max_frame=32)
     node.before = lambda: len(node.down) == 3 and node.boot(train(Chooser(["x", "y"]), 9))

@@ -1,5 +1,6 @@
 """Checks a chooser's arguments, and sets it up. A board drops this code afterwards."""
 
+import os
 import sys
 from array import array
 from random import getrandbits
@@ -92,7 +93,7 @@ def setup(
 
     chooser.arms, chooser.unit, chooser.order = tuple(arms), unit, order
     chooser.limits, chooser.missing, chooser.minimize = ends, missing, bool(minimize)
-    chooser.epoch, chooser.last = getrandbits(30), None
+    chooser.epoch, chooser.last = _new_epoch(), None
     rules = -min(possible) if minimize else max(possible), level, half_life
     chooser.tables = [_table(len(arms), rules) for _ in range(len(edges) + 1)]
     chooser.bins = None
@@ -108,6 +109,12 @@ def setup(
             "`save` must name a file of its own, such as state.fb",
         )
         chooser.file = str(save)
+
+
+def _new_epoch() -> int:
+    """It cannot come from `random` alone, which an application may seed alike after each reset."""
+    noise = os.urandom(3) if hasattr(os, "urandom") else b""  # some STM32 have none
+    return getrandbits(30) ^ int.from_bytes(noise, "little")
 
 
 def _table(arms: int, rules: "Any") -> Table:

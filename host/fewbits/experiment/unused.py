@@ -19,7 +19,9 @@ _FIXED_GRIDS = ("float", "sq")  # the codecs that have neither a step nor a cent
 
 
 def refuse(unused: Mapping[str, str]) -> None:
-    for name, reason in unused.items():
+    """Raise a UsageError for the first of these options, if there is any."""
+    if unused:
+        name, reason = next(iter(unused.items()))
         raise UsageError(f"{flag(name)} has no effect {reason}. Leave it out.")
 
 
@@ -53,13 +55,13 @@ def _idle_in_run(options: Options) -> Iterator[tuple[str, str]]:
 
 def in_source(source: Source, given: Collection[str]) -> dict[str, str]:
     """Of the flags that were `given` for this source, or beside it."""
+    refuse_pool(source.pool and "each" in given)
     return {name: reason for name, reason in _idle_in_source(source, given) if name in given}
 
 
 def _idle_in_source(source: Source, given: Collection[str]) -> Iterator[tuple[str, str]]:
     default = [] if source.emulated else [os.environ.get("FEWBITS_PORT", "")]
     ports = [split_port(port)[1] for port in source.port or default]
-    refuse_pool(source.pool and "each" in given)
     if source.emulated:
         for name in ("baud", "ca", "patience", "pool"):
             yield name, "in the emulator"

@@ -155,12 +155,15 @@ def _fault_in(greeting: Greeting, device: str) -> str:
 
 
 def _examine_chooser(port: ports.Port, patience: float) -> Finding:
-    device = port.device
     try:
-        arms = listen_to(port, device, patience).arms
+        arms = listen_to(port, port.device, patience).arms  # none if it is asleep again
     except BoardError as error:
-        return Finding(device, "old firmware", str(error))
-    chooser = f"a chooser of {describe_arms(arms)}" if arms else "a chooser"  # asleep again
+        return Finding(port.device, "old firmware", str(error))
+    return _with_chooser(port.device, arms)
+
+
+def _with_chooser(device: str, arms: list[str]) -> Finding:
+    chooser = f"a chooser of {describe_arms(arms)}" if arms else "a chooser"
     advice = "It has no sensor; `fewbits watch` shows what it learns."
     return Finding(device, "ok", f"{device} answers, with {chooser}. {advice}", arms)
 
@@ -175,8 +178,7 @@ def _examine_remote(url: str, ca: str | None, patience: float) -> list[Finding]:
         if isinstance(answer, Greeting):
             findings.append(_answering(device, answer))
         elif isinstance(answer, NoSensor):
-            advice = "It has no sensor; `fewbits watch` shows what it learns."
-            findings.append(Finding(device, "ok", f"{device} answers, with a chooser. {advice}"))
+            findings.append(_with_chooser(device, []))
         else:
             findings.append(Finding(device, _status(answer), str(answer)))
     return findings

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -66,7 +67,7 @@ def watch(
     airtime = make_airtime(lora, airtime_limit)
     opening = PortOptions(baud, None if ca is None else str(Path(ca).absolute()))
     named = find_boards(port, opening)
-    if chosen.share and len(named) == 1 and journal is None:
+    if chosen.share and len(named) == 1 and not (journal and os.path.lexists(journal)):
         unused.refuse({"share": "on one board, unless --journal has the totals of others"})
     with ExitStack() as stack:
         wires = {}
