@@ -39,7 +39,14 @@ def sensor(read, arms="abc", **more):
 )
 def test_limits_and_missing_reach_the_host(declared):
     roster = fleet_of(fewbits.emulate(sensor(float, **declared))).roster
-    assert (roster.limits, roster.missing) == (declared.get("limits"), declared.get("missing"))
+    greeting = roster.sessions[0].greeting
+    assert (greeting.limits, roster.missing) == (declared.get("limits"), declared.get("missing"))
+
+
+def test_the_bounds_of_several_boards_take_in_every_missing_score():
+    sensors = [sensor(float, limits=(0, 9), missing=-2), sensor(float, limits=(1, 5), missing=20)]
+    assert fleet_of(fewbits.emulate(sensors)).roster.bounds == (-2, 20)
+    assert fleet_of(fewbits.emulate([sensors[0], sensor(float)])).roster.bounds[1] == math.inf
 
 
 # Nothing received

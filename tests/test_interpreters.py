@@ -79,7 +79,7 @@ def under_micropython(script, tmp_path):
 @pytest.mark.parametrize("name", RUNS)
 def test_the_same_requests_give_the_same_reply_bytes(name, max_frame, tmp_path, monkeypatch):
     # As in the emulator, the race then does not ask how long the readings took.
-    monkeypatch.setattr(Conditions, "of", lambda fleet: Conditions())
+    monkeypatch.setattr(Conditions, "of", lambda fleet, chosen: Conditions())
     scope = {}
     exec(SENSOR, scope)
     sensor, requests, replies = scope["Sensor"](), [], []

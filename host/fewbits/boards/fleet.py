@@ -8,7 +8,7 @@ from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fewbits.boards import parting, pool
-from fewbits.boards.roster import Member, Roster
+from fewbits.boards.roster import Identity, Member, Roster
 from fewbits.boards.session import Session
 from fewbits.boards.splitting import split
 from fewbits.emulation.emulator import Radio
@@ -81,6 +81,10 @@ class Fleet:
                 for members, numbers in homes
             ]
         )
+
+    def rearrange(self, earlier: Sequence[Identity], was_pool: bool) -> None:
+        """Give the boards the order and names that they had in an earlier run."""
+        self.roster = self.roster.rearranged(earlier, was_pool)
 
     def begin(
         self, chosen: Sequence[int] | Ints, dither_key: int, own_codec: Codec | None = None
@@ -261,8 +265,9 @@ class Fleet:
         """Whether some sensor has hardware to make safe."""
         return any(session.greeting.has_rest for session in self.roster.sessions)
 
-    def check_can_hold(self, members: Iterable[Member]) -> None:
-        for session, _, emulator in members:
+    def check_can_hold(self, members: Iterable[Member] | None = None) -> None:
+        """Refuse these boards, or else any, if one of them cannot select an arm."""
+        for session, _, emulator in self.roster.members if members is None else members:
             has_no_hardware = emulator and isinstance(emulator.sensor, (Radio, Replay))
             require(
                 session.greeting.has_select or has_no_hardware,
@@ -309,6 +314,10 @@ class Fleet:
         self._released = list(arms)
         if arms:
             parting.release(arms, hurry, self._latency(self._released))
+
+    def holds(self) -> list[str]:
+        """Before a run: which boards hold an arm that the run will release, in sentences."""
+        return list(parting.on_holds(self.roster.sessions))
 
     def dangers(self) -> list[str]:
         """After `rest` or `hold`: which hardware is not known to be safe, in sentences."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -104,12 +105,15 @@ class Roster:
         return names
 
     @property
-    def limits(self) -> tuple[float, float] | None:
-        """The span of good readings, if every sensor declares one. Either end may be infinite."""
-        declared = [each.greeting.limits for each in self.sessions if each.greeting.limits]
-        if len(declared) < len(self.sessions):
-            return None
-        return min(low for low, _ in declared), max(high for _, high in declared)
+    def bounds(self) -> tuple[float, float]:
+        """The span of every sensor's `limits` and `missing` score. Either end may be infinite."""
+        ends: list[float] = []
+        for session in self.sessions:
+            greeting = session.greeting
+            ends += greeting.limits or (-math.inf, math.inf)
+            if greeting.missing is not None:
+                ends.append(greeting.missing)
+        return min(ends), max(ends)
 
     @property
     def missing(self) -> float | None:
@@ -182,6 +186,11 @@ class Roster:
         """The boards that can read an arm, and the arm's number on them."""
         owner = bisect_right(self._starts, arm) - 1
         return self.members if self.pooled else [self._owners[owner]], arm - self._starts[owner]
+
+    def averaging_board(self, arm: int) -> Member | None:
+        """The first board that can read an arm, if its sensor has `mean`."""
+        member = self.locate(arm)[0][0]
+        return member if member.session.greeting.has_mean else None
 
     def by_board(self, arms: Sequence[int] | Ints) -> Iterator[tuple[list[Member], Ints]]:
         """As `locate`, for many arms in ascending order."""

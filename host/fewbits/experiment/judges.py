@@ -64,13 +64,9 @@ def make_searching(
 
 def _span(options: BestOptions, conditions: Conditions) -> Span:
     """What was declared of the readings, turned into scores."""
-    low = -math.inf if conditions.low is None else conditions.low
-    high = math.inf if conditions.high is None else conditions.high
-    missing = math.nan
-    if conditions.missing is not None:  # such a score may lie outside the limits
-        missing = conditions.missing
-        low, high = min(low, missing), max(high, missing)
-    low, high = sorted(options.sign * bound for bound in options.range or (low, high))
+    bounds = options.range or conditions.declared_bounds
+    low, high = sorted(options.sign * bound for bound in bounds)
+    missing = math.nan if conditions.missing is None else conditions.missing
     return Span(low, high, options.sign * missing)
 
 

@@ -42,7 +42,6 @@ class Loop(Generic[ItsResult]):
         self._fleet = fleet
         self._chosen = chosen
         self._journal = journal
-        command.state.board_ids = [each.id for each in fleet.roster.identities()]
         self._simulation = fleet.simulation(chosen)
         self._budgets = Budgets(
             command.options, command.pull_limit(), self._counts, fleet, self._simulation

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from fewbits.boards import parting
 from fewbits.boards.board import Board, fleet_of
 from fewbits.boards.fleet import Fleet
-from fewbits.boards.session import SensorError, Session
+from fewbits.boards.roster import Member
+from fewbits.boards.session import SensorError
 from fewbits.errors import require
 from fewbits.link import clock
 from fewbits.link.wire import log
@@ -45,9 +45,9 @@ def sample(
     names, positions = roster.choose(arms, as_clauses(only))
     chosen = (positions[_spread(names)] if isinstance(names, Axes) else positions).tolist()
     found: list[_Arm] = []
-    averaged: dict[Session, int] = {}  # a working arm of each board that has `mean`
+    averaged: dict[Member, int] = {}  # a working arm of each board that has `mean`
     faults: list[str] = []
-    released = list(parting.on_holds(roster.sessions))
+    released = fleet.holds()
     for sentence in released:  # on stderr too, since the hardware changes
         log.warning("%s", plain(sentence))
     finished = False
@@ -56,8 +56,7 @@ def sample(
             fleet.begin([arm], 0)
             found.append(taken := _Arm(fleet, roster.arms[arm]))
             taken.take(count)
-            home = roster.locate(arm)[0][0].session
-            if home.greeting.has_mean and len(taken.values) == count:
+            if (home := roster.averaging_board(arm)) and len(taken.values) == count:
                 averaged[home] = arm
         faults = [_try_mean(fleet, arm) for arm in averaged.values()]
         finished = True

@@ -6,6 +6,7 @@ import os
 import random
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -16,6 +17,7 @@ from fewbits.boards.fleet import Fleet
 from fewbits.errors import UsageError, flag, require
 from fewbits.experiment import recordings, same_sensor, unused
 from fewbits.experiment.commands.base import Command, ItsOptions, ItsResult
+from fewbits.experiment.conditions import Setup
 from fewbits.experiment.declaring import OWN_OBJECT, options_of
 from fewbits.experiment.journal.reader import JournalReader
 from fewbits.experiment.journal.records import Header, header_record
@@ -25,7 +27,6 @@ from fewbits.experiment.options import PathLike
 from fewbits.experiment.source import Source
 from fewbits.settings.axes import Axes, to_stored
 from fewbits.stats.arrays import Ints
-from fewbits_shared.limits import MAX_READING
 
 
 def start(
@@ -49,12 +50,13 @@ def start(
         options.minimize = roster.minimize
     kind.complete(options, fleet, names)
     conditions = kind.conditions(options, fleet, chosen)
-    command = kind(options, names, roster.unit, conditions)
+    conditions = replace(conditions, notes=[*strays, *conditions.notes])
+    path = None if options.journal is None else os.fspath(options.journal)
+    board_ids = [each.id for each in roster.identities()]
+    command = kind(options, Setup(names, roster.unit, board_ids, conditions, path))
     command.check(fleet)
-    command.state.source_notes = [*strays, *fleet.simulation(chosen).notes()]
-    command.state.bounds = options.range or _bounds(fleet, chosen)
     journal = None
-    if options.journal is not None:
+    if path is not None:
         header = Header(
             command=kind.name,
             started=timestamp(),
@@ -64,31 +66,19 @@ def start(
             positions=fleet.simulation(chosen).positions(),
             source=Source(**fleet.source) if fleet.source else None,
             options=options.to_journal(),
-            notes=command.state.source_notes,
-            bounds=command.state.bounds,
             codec_hash=same_sensor.codec_fingerprint(options.codec),
             conditions=conditions,
         )
         if shared_journal:
             journal = shared_journal(header)
         else:
-            journal = JournalWriter.create(options.journal, header_record(header))
+            journal = JournalWriter.create(path, header_record(header))
         journal.listeners = [each.first_readings for each in roster.emulators]
-        command.state.journal = os.fspath(options.journal)
     return Loop(command, fleet, chosen, journal).run()
 
 
 def timestamp() -> str:
     return datetime.now().astimezone().isoformat(timespec="seconds")
-
-
-def _bounds(fleet: Fleet, chosen: Ints) -> tuple[float, float] | None:
-    """What the source says that no mean can pass."""
-    if limits := fleet.roster.limits:
-        scores = (session.greeting.missing for session in fleet.roster.sessions)
-        ends = [*limits, *(score for score in scores if score is not None)]
-        return max(min(ends), -MAX_READING), min(max(ends), MAX_READING)
-    return (0.0, 1.0) if fleet.simulation(chosen).is_rate() else None
 
 
 def resume(path: PathLike, board: Board | Source | None, changes: dict[str, Any]) -> Any:
@@ -142,7 +132,7 @@ def check_changes(
 def _rejoin(fleet: Fleet, header: Header, attempts: list[int]) -> Ints:
     """Put the boards as the run left them. Return the positions of its arms among theirs."""
     was_pool = bool(header.source and header.source.pool)
-    roster = fleet.roster = fleet.roster.rearranged(header.boards, was_pool)
-    chosen = roster.choose_again(header.names)
+    fleet.rearrange(header.boards, was_pool)
+    chosen = fleet.roster.choose_again(header.names)
     fleet.simulation(chosen).seek(np.add(header.positions or 0, attempts))
     return chosen

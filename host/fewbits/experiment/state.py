@@ -8,7 +8,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from fewbits.experiment.conditions import Setup
 from fewbits.experiment.counts import Counts
+from fewbits.experiment.options import Options
 from fewbits.experiment.pooling import Pooling
 from fewbits.learners.base import Learner
 from fewbits.results import Arm, Readings
@@ -19,31 +21,33 @@ from fewbits.stats.arrays import Ints
 class RunState:
     """A learner and the counts around it. Adding a journal's rounds to a new one restores it.
 
-    journal: the path of the run's journal, if it has one.
-    source_notes: what was skipped or counted when its recording was read.
-    bounds: what no mean can pass, such as 0 and 1 for a rate. Results keep within them.
+    costs: of each arm, if the run has any.
     """
 
-    def __init__(self, names: Sequence[str], unit: str, learner: Learner) -> None:
+    def __init__(
+        self,
+        setup: Setup,
+        options: Options,
+        learner: Learner,
+        pooling: Pooling,
+        costs: Sequence[float] = (),
+    ) -> None:
         import scipy.special  # noqa: F401 (late, for --help; but before the run's clock starts)
 
-        self.names = names
-        self.unit = unit
+        self.names = setup.names
         self.learner = learner
-        self.counts = Counts(len(names))
-        self.pooling = Pooling(len(names))
-        self.board_ids: list[int] = []
-        self.costs: Sequence[float] = ()  # of each arm, if the run has any
-        self.journal: str | None = None
-        self.source_notes: list[str] = []
-        self.bounds: tuple[float, float] | None = None
+        self.counts = Counts(len(setup.names))
+        self.pooling = pooling
+        self._setup = setup
+        self._options = options
+        self._costs = costs
 
     def add(self, readings: Readings) -> None:
         self.counts.add(readings)
         self.learner.tell(self.pooling.levelled(readings))
 
     def summary(self, leader: int | None, still_in: Container[int]) -> dict[str, Any]:
-        """The fields of a result that come from the readings, whatever the command."""
+        """The fields of a result that are the same whatever the command."""
         if self.counts.nothing_received:
             leader = None
         return {
@@ -54,9 +58,11 @@ class RunState:
             "seconds": self.counts.seconds,
             "arms": self._arms(leader, still_in),
             "link": self.counts.traffic,
-            "unit": self.unit,
-            "board": self.board_ids,
-            "journal": self.journal,
+            "unit": self._setup.unit,
+            "board": self._setup.board_ids,
+            "journal": self._setup.journal,
+            "minimize": bool(self._options.minimize),
+            "seed": self._options.run_seed,
         }
 
     def listed_arms(self) -> Ints:
@@ -78,7 +84,7 @@ class RunState:
                 state = "not judged"
             mean, width = means[arm], widths[arm]
             interval = self._bounded(mean, mean - width, mean + width)
-            cost = self.costs[arm] if self.costs else None
+            cost = self._costs[arm] if self._costs else None
             tally = counts.attempts[arm], counts.failed[arm]
             arms.append(Arm(self.names[arm], *interval, *tally, state, self._setting(arm), cost))
         return arms
@@ -87,7 +93,7 @@ class RunState:
         self, mean: float, low: float, high: float
     ) -> tuple[float | None, float | None, float | None]:
         """An interval that lies wholly outside the bounds is left so, as it shows them wrong."""
-        least, most = self.bounds or (-math.inf, math.inf)
+        least, most = self._options.range or self._setup.conditions.bounds
         if math.isfinite(high - low) and low <= most and high >= least:
             mean, low, high = (min(max(each, least), most) for each in (mean, low, high))
         return _finite(mean), _finite(low), _finite(high)

@@ -13,7 +13,7 @@ from fewbits.boards.fleet import Fleet
 from fewbits.emulation.simulation import Simulation
 from fewbits.errors import require
 from fewbits.experiment.budgets import Stop
-from fewbits.experiment.conditions import Conditions
+from fewbits.experiment.conditions import Conditions, Setup
 from fewbits.experiment.options import Options
 from fewbits.experiment.state import RunState
 from fewbits.learners.rounds import Round
@@ -40,10 +40,8 @@ class Command(ABC, Generic[ItsOptions, ItsResult]):
     state: RunState
 
     @abstractmethod
-    def __init__(
-        self, options: ItsOptions, names: Sequence[str], unit: str, conditions: Conditions
-    ) -> None:
-        """Set `options` and `state`, for a run on the arms of these names."""
+    def __init__(self, options: ItsOptions, setup: Setup) -> None:
+        """Set `options` and `state`."""
 
     @classmethod
     @abstractmethod
@@ -76,7 +74,7 @@ class Command(ABC, Generic[ItsOptions, ItsResult]):
     @classmethod
     def conditions(cls, options: ItsOptions, fleet: Fleet, chosen: Ints) -> Conditions:
         """What the run must know of the boards before its first reading."""
-        return Conditions.of(fleet)
+        return Conditions.of(fleet, chosen)
 
     @property
     def keeps_totals(self) -> bool:

@@ -14,11 +14,12 @@ from fewbits.errors import BoardError, LinkError, require
 from fewbits.experiment import asking, notes, recordings
 from fewbits.experiment.budgets import Stop
 from fewbits.experiment.commands.base import Command
-from fewbits.experiment.conditions import Conditions
+from fewbits.experiment.conditions import Conditions, Setup
 from fewbits.experiment.forecast import Forecast
 from fewbits.experiment.judges import make_judge, make_searching
 from fewbits.experiment.judging import Referee
 from fewbits.experiment.options import RUNNING_METHODS, BestOptions
+from fewbits.experiment.pooling import Pooling
 from fewbits.experiment.state import RunState
 from fewbits.learners import elimination
 from fewbits.learners.rounds import Round
@@ -47,16 +48,16 @@ class Best(Command[BestOptions, Verdict]):
     result_type = Verdict
     real_board_seconds: ClassVar[float] = 600.0
 
-    def __init__(
-        self, options: BestOptions, names: Sequence[str], unit: str, conditions: Conditions
-    ) -> None:
+    def __init__(self, options: BestOptions, setup: Setup) -> None:
+        names, conditions = setup.names, setup.conditions
         self.options = options
+        self._conditions = conditions
         self._searching = searching = make_searching(names, options, conditions)
         self._learner = (
             searching.judge if searching else make_judge(len(names), options, conditions)
         )
-        self.state = RunState(names, unit, self._learner)
-        self.state.costs = options.costs or conditions.costs
+        costs = options.costs or conditions.costs
+        self.state = RunState(setup, options, self._learner, Pooling(len(names)), costs)
         self._referee = Referee(self._learner, self.state.counts, options)
         self._forecast = Forecast(self._learner, self.state.counts, options)
 
@@ -101,7 +102,7 @@ class Best(Command[BestOptions, Verdict]):
             "ICQ and Fed-SEL keep each arm's running mean on one board. Leave out --pool.",
         )
         if self.options.apply:
-            fleet.check_can_hold(fleet.roster.members)
+            fleet.check_can_hold()
         require(
             not (self.options.save and fleet.emulated),
             "--save stores the winner on a board, and the emulator keeps nothing. Leave it out.",
@@ -165,7 +166,7 @@ class Best(Command[BestOptions, Verdict]):
         referee, options = self._referee, self.options
         contenders, chosen, names = referee.contenders(), referee.chosen(), self.state.names
         running, caveats = reason is StopReason.RUNNING, list(self._caveats(chosen))
-        all_notes = note, *caveats, *self._notes(), *self.state.source_notes
+        all_notes = note, *caveats, *self._notes(), *self._conditions.notes
         return Verdict(
             **self.state.summary(chosen[0] if chosen else None, set(contenders)),
             status="decided" if referee.decided() else "undecided",
@@ -182,8 +183,6 @@ class Best(Command[BestOptions, Verdict]):
             confidence=options.confidence,
             tolerance=self._learner.tolerance,
             **(self._searching.fields(self.state.listed_arms()) if self._searching else {}),
-            minimize=bool(options.minimize),
-            seed=options.run_seed,
             notes=[each for each in all_notes if each],
             caveats=caveats,
             seconds_left=self._forecast.seconds_left() if running else None,

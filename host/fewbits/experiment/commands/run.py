@@ -12,7 +12,7 @@ from fewbits.emulation.simulation import Simulation
 from fewbits.errors import flag, require
 from fewbits.experiment import notes
 from fewbits.experiment.commands.base import Command
-from fewbits.experiment.conditions import Conditions
+from fewbits.experiment.conditions import Setup
 from fewbits.experiment.declaring import OWN_OBJECT, options_of
 from fewbits.experiment.options import RunOptions
 from fewbits.experiment.pooling import Pooling
@@ -56,14 +56,13 @@ class Run(Command[RunOptions, Outcome]):
     name, call, options_type = "run", "run", RunOptions
     result_type = Outcome
 
-    def __init__(
-        self, options: RunOptions, names: Sequence[str], unit: str, conditions: Conditions
-    ) -> None:
+    def __init__(self, options: RunOptions, setup: Setup) -> None:
         self.options = options
-        self._learner = _make_learner(names, options)
-        self.state = RunState(names, unit, self._learner)
+        self._conditions = setup.conditions
+        self._learner = _make_learner(setup.names, options)
         own_policy = not isinstance(options.policy, str)
-        self.state.pooling = Pooling(len(names), fixed_level=True, exact=own_policy)
+        pooling = Pooling(len(setup.names), fixed_level=True, exact=own_policy)
+        self.state = RunState(setup, options, self._learner, pooling)
 
     @classmethod
     def complete(cls, options: RunOptions, fleet: Fleet, names: Sequence[str]) -> None:
@@ -114,9 +113,7 @@ class Run(Command[RunOptions, Outcome]):
             reason=reason,
             regret=self.state.counts.regret,
             moved=[self.state.names[arm] for arm in moved],
-            minimize=bool(self.options.minimize),
-            seed=self.options.run_seed,
-            notes=[each for each in (note, *self._notes(moved), *self.state.source_notes) if each],
+            notes=[each for each in (note, *self._notes(moved), *self._conditions.notes) if each],
         )
 
     def _notes(self, moved: list[int]) -> Iterator[str]:

@@ -12,6 +12,7 @@ import msgspec
 from fewbits.emulation.first_readings import Call
 from fewbits.errors import UsageError, require
 from fewbits.experiment.commands.base import Command
+from fewbits.experiment.conditions import Setup
 from fewbits.experiment.journal.records import FORMAT, Header, read_round
 from fewbits.experiment.options import PathLike
 from fewbits.results import Readings
@@ -108,12 +109,9 @@ class JournalReader:
         """The journal's run before its first round, with `changes` to its options."""
         header = self.header
         options = header.kind.options_type.from_journal(header.options, **changes)
-        command = header.kind(options, header.names, header.unit, header.conditions)
-        command.state.board_ids = [each.id for each in header.boards]
-        command.state.journal = str(self.path)
-        command.state.source_notes = header.notes
-        command.state.bounds = header.bounds
-        return command
+        board_ids = [each.id for each in header.boards]
+        setup = Setup(header.names, header.unit, board_ids, header.conditions, str(self.path))
+        return header.kind(options, setup)
 
     def replay(self, command: Command[Any, Any]) -> Iterator[Readings]:
         """Tell a new run each round, and give that round."""

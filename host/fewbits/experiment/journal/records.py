@@ -27,8 +27,6 @@ class Header:
 
     arms, axes: the names of the run's arms; or, for numeric settings, none and the axes.
     positions: where each arm began in a recording, unless all began at its start.
-    notes: what was skipped or counted when the recording was read.
-    bounds: what no mean can pass, where that is known.
     codec_hash: the fingerprint of a codec in a file, or 0. Journals of 0.1.0 have none.
     """
 
@@ -41,8 +39,6 @@ class Header:
     positions: list[Whole] | None = None
     source: Source | None
     options: dict[str, Any]
-    notes: list[str] = field(default_factory=list)
-    bounds: tuple[Finite, Finite] | None = None
     codec_hash: int | None = None
     conditions: Conditions = field(default_factory=Conditions)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, TextIO
 
 from fewbits.experiment.journal.of_each import EachHeader, EachReader
@@ -30,11 +31,10 @@ def _result(reader: EachReader, name: str, codec: Any) -> Result | Failure:
         return failure or _NEVER_ANSWERED
     header = own.header
     command = own.new_run(**header.kind.stand_ins(header.options, header.names, codec))
-    command.state.journal = None
     for _ in own.replay(command):
         pass
     result: Result = command.result(StopReason.UNFINISHED)
-    return result
+    return replace(result, journal=None)
 
 
 def write_csv(answers: Answers, file: TextIO) -> None:
