@@ -133,7 +133,7 @@ def test_paths_are_quoted_as_the_systems_shell_wants(monkeypatch):
 
 @pytest.mark.parametrize("known_by", ["recording", "limits", "range"])
 def test_the_interval_of_a_rate_stays_within_0_and_1(known_by, tmp_path):
-    rates = {"near": ([1] * 59 + [0]) * 5, "far": ([0] * 59 + [1]) * 5}
+    rates = {"near": [1] * 150 + [0] + [1] * 149, "far": [0] * 150 + [1] + [0] * 149}
     sensor = fewbits.Replay(rates)
     sensor.is_rate = known_by == "recording"
     sensor.limits = (0, 1) if known_by == "limits" else None
