@@ -93,7 +93,7 @@ def test_declared_limits_spare_readings_that_no_drop_could_undo():
 def test_claims_against_a_level_share_the_risk_in_full():
     arms = np.arange(20)
     assert Claims(arms, np.full(20, LEVEL), 0.5).risk(0.05) == pytest.approx(0.05 / 20)
-    assert 0.05 / 20 < Claims(np.full(20, 20), arms).risk(0.05) < 0.05
+    assert all(0.05 / 20 < risk < 0.05 for risk in Claims(np.full(20, 20), arms).risk(0.05))
 
 
 def test_the_race_foresees_its_answer_its_pulls_and_the_tolerance_that_a_budget_settles():

@@ -165,7 +165,7 @@ def _try_method(study: Study, name: str, problem: Problem, keywords: dict[str, A
         result = CALLS[study.goal](board, **keywords)
     if result.reason == StopReason.INTERRUPTED:
         raise KeyboardInterrupt
-    if result.reason == StopReason.BOARD_LOST:
+    if result.reason in (StopReason.BOARD_LOST, StopReason.SENSOR_FAULT):
         raise BoardError(" ".join(result.notes))
     if isinstance(result, Verdict):
         return _of_verdict(result, sensor, list(board.arms))
