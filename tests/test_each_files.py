@@ -68,7 +68,7 @@ def test_resume_keeps_finished_boards_and_tries_the_others_again(journal):
         }
         return fewbits.connect(ports, each=True, patience=0.3)
 
-    options = {"sigma": 4, "seed": 1, "max_seconds": math.inf, "journal": journal}
+    options = {"sigma": 8, "seed": 1, "max_seconds": math.inf, "journal": journal}
     first = fewbits.best_arm(boards(absent=0, dying=3), each=True, **options)
     assert list(first.errors) == ["absent", "dying"]
     assert fewbits.report(journal).errors == first.errors
