@@ -108,3 +108,16 @@ def test_the_race_foresees_its_answer_its_pulls_and_the_tolerance_that_a_budget_
         assert race.tolerance_for(10_000) < race.tolerance_for(100) <= race.within()
         assert race.pulls_needed(1.01 * race.within()) == 0
     assert 0.5 < statistics.median(ratios) < 3
+
+
+@pytest.mark.parametrize("lost", [0, None])
+def test_a_fast_rate_that_seldom_gets_through_is_not_written_off(lost):
+    def verdict(seed):
+        rng = np.random.default_rng(seed)
+
+        def read(arm):
+            return (2, 60)[arm] if rng.random() < (0.98, 0.12)[arm] else lost
+
+        return best(SimpleNamespace(arms=["slow", "fast"], read=read, missing=0), seed)
+
+    assert {verdict(seed).best for seed in range(20)} == {"fast"}

@@ -106,11 +106,14 @@ def weigh(
     nearest = pairs.lead == pairs.lead.min(initial=math.inf)
     wanders = upper.wanders | lower.wanders
     unseen = seen / 2 / np.maximum(pulls, 1)
+    # What an arm that has only given 0 gives when it works is unknown, and may be many leads.
+    only_zeros = lower.is_arm & ~lower.varied & (lower.mean == 0)
+    gain = _GAIN * np.where(only_zeros, np.fmax(deviation, pairs.lead), deviation)
     paired: list[Margin] = [
         _noise_margin(pairs, upper, lower, unseen, risk),
         RareEvent(reach, rule, pulls),
         RareEvent(np.where(reach > 0, 0.0, np.inf), rule, pulls, ALL_EQUAL_PULLS),
-        RareEvent(np.minimum(_GAIN * deviation, may_rise), _RULE_OF_THREE, pulls, _GAIN_PULLS),
+        RareEvent(np.minimum(gain, may_rise), _RULE_OF_THREE, pulls, _GAIN_PULLS),
         RareEvent(np.where(wanders, _SWING * deviation, 0), rule, pulls, _SWING_PULLS),
         HiddenMemory(np.where(nearest, _NEAREST * deviation, 0), pulls, _NEAREST_PULLS),
     ]
