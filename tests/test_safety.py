@@ -10,7 +10,7 @@ import pytest
 
 import fewbits
 from links import Actuator, Remote, Rig, World
-from support import FEWBITS, Gaussian, wait_for
+from support import FEWBITS, Gaussian, UnixBoard, wait_for
 
 VALVE = """
 import random, time
@@ -166,3 +166,31 @@ def test_sample_says_that_it_ends_a_hold(world, caplog):
     assert "arm1 was held on board 1, and is no longer." in found.notes[0]
     assert "arm1 was held" in caplog.text
     assert fewbits.sample(fewbits.connect(remote), count=2).notes == []
+
+
+@pytest.mark.parametrize(
+    ("addition", "rule"),
+    [
+        ("async def rest(): show('safe')", "`rest` to be a plain `def`"),
+        ("async def select(arm): show('open')", "`select` to be a plain `def`"),
+        ("def read(arm): yield 1", "`read` to be a plain `def`"),
+        ("import select", "`select` to be a function"),
+        ("minimize = 'no'", "`minimize` to be True or False"),
+    ],
+)
+def test_a_sensor_that_would_silently_do_the_wrong_thing_is_refused(addition, rule, tmp_path):
+    Path("valve.py").write_text(VALVE + addition)
+    with pytest.raises(fewbits.UsageError, match=rule):
+        fewbits.emulate("valve.py")
+    with (
+        UnixBoard(tmp_path / "board", VALVE + addition) as board,
+        pytest.raises(fewbits.BoardError, match=rule),
+    ):
+        fewbits.connect(board.port)
+
+
+@pytest.mark.filterwarnings("ignore:coroutine")
+def test_a_rest_that_only_starts_a_coroutine_is_a_danger():
+    Path("valve.py").write_text(VALVE + "async def shut(): show('safe')\ndef rest(): return shut()")
+    [danger] = fewbits.run(fewbits.emulate("valve.py"), pulls=20).dangers
+    assert "`rest` returned a coroutine" in danger

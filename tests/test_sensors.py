@@ -85,7 +85,7 @@ def boom(_):
     ("bad", "text"),
     [
         (boom, "OSError: bus stuck"),
-        (lambda _: math.nan, "nan"),
+        (lambda _: math.nan, "the reading is NaN"),
         (lambda _: math.inf, "inf"),
         (lambda _: -math.inf, "-inf"),
         (lambda _: None, "None"),

@@ -27,6 +27,12 @@ def describe(error: BaseException) -> str:
     return failures.describe(error)
 
 
+def _require_finished(returned: object, name: str) -> None:
+    """An `async def` or a generator returns at once, having done nothing."""
+    if hasattr(returned, "throw"):
+        raise BadSensor("`%s` returned a coroutine, which nothing awaits" % name)
+
+
 class CheckedSensor:
     """The one way by which the firmware calls a sensor, once `inspection` has passed it."""
 
@@ -81,6 +87,8 @@ class CheckedSensor:
             shown = repr(reading)[:60]
             raise BadSensor("%s returned %s, which is not a number" % (source, shown)) from None
         if not inside:
+            if reading != reading:
+                raise BadSensor("the reading is NaN")
             raise BadSensor("the reading %s is outside %s to %s" % ((reading,) + self.limits))
         return reading
 
@@ -90,7 +98,7 @@ class CheckedSensor:
             self.active = True
             self.arm = -1
             if self._select:
-                self._select(arm)
+                _require_finished(self._select(arm), "select")
             self.arm = arm
             if self.settle_ms:
                 self._settling, self._selected_at = True, ticks_ms()
@@ -106,7 +114,7 @@ class CheckedSensor:
         self.arm = -1
         if self.active and self._rest:
             try:
-                self._rest()
+                _require_finished(self._rest(), "rest")
             except Exception as error:
                 failure = describe(error)
                 print("rest() failed:", failure)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from fewbits_shared.greeting import Greeting
 
 _DAY_MS = const(86_400_000)
+_ASYNC_FLAGS = const(0x2A0)  # generator, coroutine or asynchronous generator
 
 
 def _require(holds: object, rule: str) -> None:
@@ -18,11 +19,23 @@ def _require(holds: object, rule: str) -> None:
         raise ValueError("the sensor " + rule)
 
 
+def _is_async(function: object) -> bool:
+    """MicroPython gives such functions a type of their own, and CPython marks their code."""
+    flags = getattr(getattr(function, "__code__", None), "co_flags", 0)
+    return type(function).__name__ == "generator" or bool(flags & _ASYNC_FLAGS)
+
+
 def check(sensor: "Any") -> None:
     """Raise ValueError, with the rule that it breaks, unless this is a usable sensor."""
-    mean = getattr(sensor, "mean", None)
     _require(callable(getattr(sensor, "read", None)), "needs a function `read(arm)`")
-    _require(not mean or callable(mean), "needs `mean` to be a function: rename it")
+    for name in ("read", "select", "rest", "mean"):
+        function = getattr(sensor, name, None)
+        _require(
+            not function or callable(function), "needs `%s` to be a function: rename it" % name
+        )
+        _require(not _is_async(function), "needs `%s` to be a plain `def`, not async" % name)
+    minimize = getattr(sensor, "minimize", None)
+    _require(minimize in (True, False, None), "needs `minimize` to be True or False")
     _check_names(getattr(sensor, "arms", None), getattr(sensor, "unit", None) or "")
     for name in ("settle_ms", "pause_ms", "rest_after_ms"):
         value = getattr(sensor, name, 0)
