@@ -34,6 +34,8 @@ def call(tmp_path, monkeypatch, capsys):
         ("run --demo --pulls 9 --codec float", "--step 2"),
         ("run --demo --pulls 9 --codec sq --range -99 0", "--centre global"),
         ("run --demo --pulls 9", "--features f.csv"),
+        ("run --demo --pulls 9 --policy etc", "--steady"),
+        ("run --demo --pulls 9 --lockstep --sigma 3", "--steady"),
         ("best --demo --sigma 2 --method se", "--step 2"),
         ("best --demo --sigma 2 --method icq", "--step 2"),
         ("best --demo", "--baud 115200"),
@@ -53,6 +55,21 @@ def test_an_option_without_effect_is_refused(call, tmp_path, command, idle):
     if "run.jsonl" in command:
         call("run --demo --pulls 9 --journal run.jsonl")
     assert call(f"{command} {idle}")["error"].startswith(f"{idle.split()[0]} has no effect")
+
+
+def test_steady_is_refused_beside_a_policy_of_ones_own():
+    policy = SimpleNamespace(pull=min, update=lambda name, reward: None)
+    with pytest.raises(
+        fewbits.UsageError, match="--steady has no effect with a policy of your own"
+    ):
+        fewbits.run(fewbits.emulate(), pulls=9, policy=policy, steady=True)
+
+
+def test_decimal_holds_for_the_file_of_costs(call, tmp_path):
+    (tmp_path / "costs.csv").write_text("arm;cost\nch15;1,250\nch20;2,500\n")
+    command = "best --demo --seed 1 --arms ch15 ch20 --at-least -90 --cheapest --costs costs.csv"
+    assert "--decimal" in call(command)["error"]
+    assert [arm["cost"] for arm in call(f"{command} --decimal ,")["arms"]] == [1.25, 2.5]
 
 
 def test_no_option_is_refused_for_being_in_a_journal(call, tmp_path):

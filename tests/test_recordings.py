@@ -116,3 +116,41 @@ def test_the_default_budget_does_not_cut_a_long_file_short():
 def test_other_questions_rest_on_the_whole_file_too(question, chosen):
     verdict = best(noisy(a=(0, 90), b=(2, 200), c=(4, 50)), **question)
     assert (verdict.status, verdict.chosen, verdict.pulls) == ("decided", chosen, 340)
+
+
+def test_the_verdict_itself_names_an_arm_that_was_left_out():
+    verdict = best(noisy(a=(0, 100), b=(3, 100), c=(20, 7)))
+    assert verdict.best == "b"
+    assert "c (7 rows)" in verdict.caveats[0]
+
+
+@pytest.mark.parametrize("loop", [False, True])
+@pytest.mark.parametrize(
+    ("rows", "options"), [(9, {}), (100, {"arms": ["a", "c"]}), (100, {"at_most": 10})]
+)
+def test_a_short_arm_that_is_no_slip_keeps_the_question_open(rows, options, loop):
+    verdict = best(noisy(a=(0, rows), b=(-5, rows), c=(20, 7)), loop, **options)
+    assert verdict.status == "undecided"
+    assert "c" in verdict.contenders
+
+
+@pytest.mark.parametrize("rows", [10, 300])
+@pytest.mark.parametrize("options", [{}, {"top": 3}, {"at_least": -5}, {"sigma": 1}])
+def test_an_arm_with_no_good_row_is_never_judged(rows, options):
+    verdict = best({**noisy(a=(0, 100), b=(3, 100)), "dead": [np.nan] * rows}, **options)
+    assert verdict.status == "undecided"
+    assert verdict.arms[2].state != "out"
+
+
+@pytest.mark.parametrize(("failed", "reason"), [(2, "separated"), (400, "unequal failures")])
+def test_failed_rows_at_the_end_count_too(failed, reason):
+    recording = noisy(a=(0, 600), dies=(2, 600))
+    recording["dies"][-failed:] = np.nan
+    verdict = best(recording)
+    assert (verdict.best, verdict.reason, verdict.arms[1].failed) == ("dies", reason, failed)
+
+
+def test_equal_arms_are_no_matter_for_a_limit():
+    recording = {"a": [1] * 100, "b": [1] * 100, "c": [0] * 100}
+    assert best(recording, at_least=0.9).caveats == []
+    assert best(recording, at_least=1).reason == "recording ended"

@@ -136,7 +136,9 @@ def test_a_change_is_followed_in_lockstep():
 
 
 @pytest.mark.parametrize("keywords", [{"policy": "etc"}, {"lockstep": True, "sigma": 1}], ids=str)
-def test_the_published_methods_are_left_alone(keywords):
+def test_the_published_methods_are_left_alone(keywords, monkeypatch):
+    monkeypatch.setattr("fewbits.experiment.unused.refuse", lambda unused: None)
+
     def play(**more):
         return run(Changing(lambda t: [0, 3 - 4 * (t > 500)]), pulls=1000, **keywords, **more)
 

@@ -12,6 +12,7 @@ from fewbits import api
 from fewbits.cli import common, flags, live, report
 from fewbits.cli.common import Answer
 from fewbits.errors import ExitCode
+from fewbits.experiment.arm_files import ArmFile
 from fewbits.experiment.journal.of_each import EachHeader, read_header
 from fewbits.experiment.options import BestOptions, Options, RunOptions
 from fewbits.experiment.source import Source
@@ -70,17 +71,10 @@ def _learn(call: Callable[..., Result], options: dict[str, Any], interactive: bo
         if options.get("journal") is None:
             options["journal"] = files.journal()
         with live.progress(interactive) as progress, source.open(seed, each) as board:
-            if "features" in options:
-                options["features"] = partial(_features, options["features"], source)
+            for name in options.keys() & {"features", "costs"}:
+                options[name] = ArmFile(options[name], source.decimal, source.header_line)
             result = call(board, progress=progress, **options)
         return _answer(result, files, interactive)
-
-
-def _features(path: str, source: Source, names: list[str]) -> Any:
-    """Read here, so that --decimal and --header-line also hold for this file."""
-    from fewbits.tables import read_features
-
-    return read_features(path, names, decimal=source.decimal, header_line=source.header_line)
 
 
 def _resume(options: dict[str, Any], interactive: bool) -> Answer:

@@ -85,7 +85,7 @@ class Exports:
         self.failed = False
         self._codec = codec
         self._scratch: str | None = None
-        inputs = [options.get("journal"), options.get("features"), source.replay, source.sensor]
+        inputs = [*map(options.get, ("journal", "features", "costs")), source.replay, source.sensor]
         reporting.check_outputs(self.files, inputs, reporting.openings(each))
 
     def __enter__(self) -> Exports:

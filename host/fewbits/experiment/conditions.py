@@ -20,7 +20,9 @@ class Conditions:
     missing: the score of a missing reading, where all sensors declare the same.
     is_rate: the readings are a recording that lies between 0 and 1 throughout.
     notes: what was skipped or counted when the recording was read.
+    caveats: which of its arms were left out, which a verdict must say itself.
     rows: each arm's good readings, if the run is to read the whole of a recording.
+    failing_at_the_end: the arms that have failed rows after the last of those.
     costs: each arm's, if the run has asked the sensors' `cost`.
     """
 
@@ -31,7 +33,9 @@ class Conditions:
     missing: float | None = None
     is_rate: bool = False
     notes: list[str] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)
     rows: list[int] = field(default_factory=list)
+    failing_at_the_end: list[int] = field(default_factory=list)
     costs: list[float] = field(default_factory=list)
 
     @classmethod

@@ -28,7 +28,8 @@ _REFRESH_SECONDS = 3.0  # the slowest common chips give a fresh reading every tw
 
 def make_judge(arms: int, options: BestOptions, conditions: Conditions) -> Judge:
     if conditions.rows:
-        return WholeRecording(conditions.rows, options, question_of(options, conditions))
+        question = question_of(options, conditions)
+        return WholeRecording(conditions.rows, options, question, conditions.failing_at_the_end)
     if not (sigma := options.noise):
         return _make_race(arms, options, conditions)
     if not options.asks_for_best:

@@ -38,8 +38,10 @@ def start(
     """`shared_journal` begins this run's part of a journal that is open already."""
     unused.refuse(unused.in_run(options))
     roster = fleet.roster
-    choice = roster.choose(options.arms, options.only)
-    (names, chosen), strays = recordings.without_strays(fleet, choice)
+    names, chosen = choice = roster.choose(options.arms, options.only)
+    left_out: list[str] = []
+    if not options.must_judge_every_arm:
+        (names, chosen), left_out = recordings.without_strays(fleet, choice)
     if options.arms is not None:
         require(
             not isinstance(roster.arms, Axes),
@@ -49,8 +51,7 @@ def start(
     if options.minimize is None:
         options.minimize = roster.minimize
     kind.complete(options, fleet, names)
-    conditions = kind.conditions(options, fleet, chosen)
-    conditions = replace(conditions, notes=[*strays, *conditions.notes])
+    conditions = replace(kind.conditions(options, fleet, chosen), caveats=left_out)
     path = None if options.journal is None else os.fspath(options.journal)
     board_ids = [each.id for each in roster.identities()]
     command = kind(options, Setup(names, roster.unit, board_ids, conditions, path))

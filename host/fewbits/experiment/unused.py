@@ -45,6 +45,8 @@ def _idle_in_run(options: Options) -> Iterator[tuple[str, str]]:
     if isinstance(options, BestOptions) and options.method not in ("race", "quban"):
         yield "step", f"with --method {options.method}"
     if isinstance(options, RunOptions):
+        if options.steady_by:
+            yield "steady", f"with {options.steady_by}"
         if not options.linear:
             yield "features", "without --policy linucb or --centre linear"
         if options.codec != "sq" and not options.downlink_bits:
@@ -71,6 +73,6 @@ def _idle_in_source(source: Source, given: Collection[str]) -> Iterator[tuple[st
         yield "baud", "on socket://, whose server sets the speed"
     if ports and all(transport_of(port) in TRANSPORTS.values() for port in ports):
         yield "baud", "without a serial port"
-    if not source.replay and "features" not in given:
+    if not source.replay and not {"features", "costs"} & set(given):
         for name in ("decimal", "header_line"):
-            yield name, "without a file from --replay or --features"
+            yield name, "without a file from --replay, --features or --costs"

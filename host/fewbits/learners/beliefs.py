@@ -50,12 +50,7 @@ class Beliefs:
             if isinstance(options.policy, str)
             else ExternalPolicy(context, options.policy, names)
         )
-        as_published = options.lockstep and options.sigma
-        # Where features change at each step, an arm's rewards are meant to change with them.
-        features_vary = options.offer and options.linear
-        self.watchful = self.policy.reconsiders and not (
-            options.steady or as_published or features_vary
-        )
+        self.watchful = not (options.steady or options.steady_by)
         self.rechecks = Rechecks(self.stats, options.sign)
         self.drift = DriftDetector() if self.watchful and not options.lockstep else None
         self.side_by_side: SideBySide | None = None

@@ -26,13 +26,20 @@ class WholeRecording(Judge):
     """Takes a recording as a sample, in time order, of what the arms give.
 
     rows: how many good readings each arm has.
+    failing_at_the_end: the arms that have failed rows after those.
     """
 
-    def __init__(self, rows: Sequence[int], options: BestOptions, question: Question) -> None:
+    def __init__(
+        self,
+        rows: Sequence[int],
+        options: BestOptions,
+        question: Question,
+        failing_at_the_end: Sequence[int] = (),
+    ) -> None:
         super().__init__(len(rows), options.sign, options.run_seed, options.tolerance)
         self._question = question
         self._delta, self._sigma = options.delta, options.sigma
-        self._plan = RecordingPlan(rows)
+        self._plan = RecordingPlan(rows, failing_at_the_end)
         self._scores: list[list[float]] = [[] for _ in rows]
         self._sizes: list[list[int]] = [[] for _ in rows]
         self._widths = np.full(len(rows), np.nan)
@@ -40,6 +47,8 @@ class WholeRecording(Judge):
         self._doubts = np.full(len(rows), np.inf)  # each arm's, in the worst of its claims
         self._changed: list[int] = []
         self._unvaried: list[int] = []
+        self._given_up: set[int] = set()  # at any time
+        self._ranks_arms = True  # and does not only hold each against a level
 
     def ask(self, budget: Budget) -> Round | None:
         return self._plan.ask(budget)
@@ -54,9 +63,15 @@ class WholeRecording(Judge):
         for groups in readings.groups:
             self._scores[groups.arm] += [self.sign * mean for mean in groups.means]
             self._sizes[groups.arm] += [groups.size] * len(groups.means)
+            if groups.dropped_out:
+                self._given_up.add(groups.arm)
         read = np.flatnonzero([len(scores) for scores in self._scores])
         if not self._plan.unfinished():
-            self.live = read
+            # An arm with no good row has been given up, or else keeps the question open.
+            given_up = self._given_up.difference(read.tolist())
+            self.keep(~np.isin(self.live, list(given_up)))
+        elif not any(groups.means for groups in readings.groups):
+            return
         if not len(read):
             return
         arms = RecordedArms(
@@ -73,6 +88,7 @@ class WholeRecording(Judge):
             for side in (claims.upper, claims.lower):
                 np.maximum.at(doubts, side, of_claims)
             self._doubts[read] = doubts[:-1]
+            self._ranks_arms = not claims.against_level().any()
             self._changed = read[arms.changed()].tolist()
             self._unvaried = read[~arms.varied()].tolist()
 
@@ -128,7 +144,7 @@ class WholeRecording(Judge):
     def equal_arms(self) -> list[int]:
         leader = self.leader()
         equal = [arm for arm in self._unvaried if self.mean[arm] == self.mean[leader]]
-        return equal if leader in equal and len(equal) > 1 else []
+        return equal if self._ranks_arms and leader in equal and len(equal) > 1 else []
 
     def done(self) -> bool:
         tied = bool(self.equal_arms()) and set(self.open_arms()) <= set(self.equal_arms())

@@ -12,6 +12,7 @@ from fewbits.boards.fleet import Fleet
 from fewbits.emulation.simulation import Simulation
 from fewbits.errors import BoardError, LinkError, require
 from fewbits.experiment import asking, notes, recordings
+from fewbits.experiment.arm_files import listed_costs
 from fewbits.experiment.budgets import Stop
 from fewbits.experiment.commands.base import Command
 from fewbits.experiment.conditions import Conditions, Setup
@@ -65,7 +66,7 @@ class Best(Command[BestOptions, Verdict]):
     def complete(cls, options: BestOptions, fleet: Fleet, names: Sequence[str]) -> None:
         asking.check_size(options, len(names))
         if options.costs is not None:
-            options.costs = asking.listed_costs(options.costs, names)
+            options.costs = listed_costs(options.costs, names)
         if options.method != "race":
             require_few(names, f"--method {options.method}")
         if options.max_seconds is None and not fleet.emulated:
@@ -78,7 +79,12 @@ class Best(Command[BestOptions, Verdict]):
             options.max_pulls = None  # the default budget must not cut a long file short
         if options.cheapest and options.costs is None:
             costs = errands.costs(fleet.roster, chosen)
-        return replace(super().conditions(options, fleet, chosen), rows=rows, costs=costs)
+        conditions = replace(super().conditions(options, fleet, chosen), rows=rows, costs=costs)
+        if rows and not fleet.simulation(chosen).loops():  # a loop has no end to read up to
+            return replace(
+                conditions, failing_at_the_end=recordings.failing_at_the_end(fleet, chosen)
+            )
+        return conditions
 
     @classmethod
     def stand_ins(
@@ -192,6 +198,7 @@ class Best(Command[BestOptions, Verdict]):
     def _caveats(self, chosen: list[int]) -> Iterator[str]:
         """What must not be missed by someone who reads only the verdict."""
         counts, names, learner = self.state.counts, self.state.names, self._learner
+        yield from self._conditions.caveats
         if equal := learner.equal_arms():
             yield f"Equal, with one and the same value every time: {notes.named(equal, names)}."
         if stuck := self._referee.stuck():

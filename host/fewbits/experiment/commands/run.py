@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from fewbits.boards.fleet import Fleet
 from fewbits.emulation.simulation import Simulation
-from fewbits.errors import flag, require
+from fewbits.errors import flag
 from fewbits.experiment import notes
+from fewbits.experiment.arm_files import listed_features
 from fewbits.experiment.commands.base import Command
 from fewbits.experiment.conditions import Setup
 from fewbits.experiment.declaring import OWN_OBJECT, options_of
@@ -18,7 +18,6 @@ from fewbits.experiment.options import RunOptions
 from fewbits.experiment.pooling import Pooling
 from fewbits.experiment.state import RunState
 from fewbits.learners.bandit import Bandit
-from fewbits.learners.linear import feature_rows
 from fewbits.learners.rounds import Round
 from fewbits.results import FROM_OUTSIDE, Outcome, Readings, StopReason
 from fewbits.settings.axes import Axes
@@ -69,7 +68,7 @@ class Run(Command[RunOptions, Outcome]):
         if given := _for_a_list(options):
             require_few(names, flag(given))
         if options.features is not None:
-            options.features = _rows_by_arm(options.features, names)
+            options.features = listed_features(options.features, names)
 
     @classmethod
     def stand_ins(
@@ -113,11 +112,13 @@ class Run(Command[RunOptions, Outcome]):
             reason=reason,
             regret=self.state.counts.regret,
             moved=[self.state.names[arm] for arm in moved],
-            notes=[each for each in (note, *self._notes(moved), *self._conditions.notes) if each],
+            notes=[each for each in (note, *self._notes(moved)) if each],
         )
 
     def _notes(self, moved: list[int]) -> Iterator[str]:
         counts, names = self.state.counts, self.state.names
+        yield from self._conditions.caveats
+        yield from self._conditions.notes
         yield from notes.on_dropouts(counts, names)
         yield from notes.on_readings(counts, names, self._learner.in_use())
         yield from self.state.pooling.notes(self._learner.leader(), self.options.sign, names)
@@ -133,22 +134,6 @@ class Run(Command[RunOptions, Outcome]):
             return "The arms were then compared side by side, and the means are those at the end."
         if learner.follows_changes:
             return "The run then started afresh, and the means are of the readings since."
-        if self.options.steady:
+        if self.options.steady and not self.options.steady_by:
             return "To follow such changes, leave out --steady or use --half-life."
         return "To follow such changes, use --half-life."
-
-
-def _rows_by_arm(features: Any, names: Sequence[str]) -> Any:
-    """From a file, an array or rows by name, to the plain lists that a journal can keep."""
-    if callable(features):  # the command line's, which knows how its file is to be read
-        features = features(list(names))
-    elif isinstance(features, (str, os.PathLike)):
-        from fewbits.tables import read_features
-
-        features = read_features(os.fspath(features), list(names))
-    elif isinstance(features, Mapping):
-        rows = {str(name): row for name, row in features.items()}
-        for name in names:
-            require(name in rows, f"`features` has no row for the arm {name!r}. Add one.")
-        features = [rows[name] for name in names]
-    return feature_rows(features, len(names)).tolist()

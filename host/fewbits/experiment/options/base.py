@@ -140,6 +140,11 @@ class Options(Declared):
         return self.seed
 
     @property
+    def must_judge_every_arm(self) -> bool:
+        """Whether no arm may be left out for having only a handful of recorded rows."""
+        return self.arms is not None
+
+    @property
     def has_own_codec(self) -> bool:
         return self.codec not in NAMES
 

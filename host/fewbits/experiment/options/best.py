@@ -130,6 +130,11 @@ class BestOptions(Options):
         return self.top is None and self.limit is None
 
     @property
+    def must_judge_every_arm(self) -> bool:
+        """A test against a limit must not pass by leaving an arm out."""
+        return super().must_judge_every_arm or (self.limit is not None and not self.cheapest)
+
+    @property
     def delta(self) -> float:
         """The accepted chance of a wrong verdict."""
         return 1 - self.confidence

@@ -79,6 +79,19 @@ class RunOptions(Options):
         return super()._default_codec() if isinstance(self.policy, str) else "float"
 
     @property
+    def steady_by(self) -> str:
+        """The options that, like --steady, leave the choice to the policy alone; else nothing."""
+        if not isinstance(self.policy, str):
+            return "a policy of your own"
+        if not POLICIES[self.policy].reconsiders:
+            return f"--policy {self.policy}"
+        if self.offer and self.linear:  # rewards are then meant to change with the features
+            return "a linear model and an `offer`"
+        if self.lockstep and self.sigma:  # the published protocol
+            return "--sigma in lockstep"
+        return ""
+
+    @property
     def linear(self) -> bool:
         """Whether the run fits a linear model of the features."""
         return bool(self.policy == "linucb" or self.centre == "linear")

@@ -18,8 +18,6 @@ class ExternalPolicy(Policy):
     Its `pull(names)` returns a name; its `update(name, reward)` gets higher rewards for better.
     """
 
-    reconsiders = False
-
     def __init__(self, context: Context, policy: Any, names: list[str]) -> None:
         super().__init__(context)
         self._policy = policy
