@@ -64,8 +64,8 @@ def test_with_sigma_given_wrong_verdicts_are_rarer_than_delta():
 
 @pytest.mark.parametrize("case", HARD, ids=lambda case: case.name)
 def test_with_no_sigma_wrong_verdicts_are_rarer_than_delta(case):
-    wrong, undecided, *_ = zip(*error_rates.trials(case, range(40)), strict=True)
-    assert sum(wrong) <= 0.05 * 40
+    wrong, undecided, *_ = zip(*error_rates.trials(case, range(60)), strict=True)
+    assert sum(wrong) <= 0.05 * 60
     assert not any(undecided)
 
 

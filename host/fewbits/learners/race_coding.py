@@ -33,7 +33,7 @@ class RaceCoder:
         centres = means.mean(axis=1)
         if count > 1:
             kept = _MEMORY ** (count - 1)
-            scatter = ((means - centres[:, None]) ** 2).sum(axis=1)
+            scatter = count * (means - means[:, :1]).var(axis=1)  # exactly 0 for equal means
             self._scatter[arms] *= kept
             self._scatter[arms] += size * np.minimum(scatter, _scatter_under_drift(means))
             self._freedom[arms] = kept * self._freedom[arms] + count - 1
