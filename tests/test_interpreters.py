@@ -109,6 +109,8 @@ def test_every_board_module_imports(tmp_path):
     files = [*ROOT.glob("shared/**/*.py"), *ROOT.glob("firmware/**/*.py")]
     modules = {".".join(file.relative_to(ROOT).with_suffix("").parts[1:]) for file in files}
     # These need a board, or a library; test_hardware and test_mqtt_board run them.
-    modules = sorted(m for m in modules if not m.endswith(("__init__", ".main", ".adc", ".mqtt")))
+    modules = sorted(
+        m for m in modules if not m.endswith(("__init__", ".main", ".adc", ".mqtt", ".wifi"))
+    )
     script = "".join(f"import {module}\nprint({module}.__name__)\n" for module in modules)
     assert under_micropython(script, tmp_path) == modules
