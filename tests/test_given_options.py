@@ -2,9 +2,12 @@
 
 import itertools
 import json
+import re
 import shlex
+import shutil
 import sys
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -80,6 +83,14 @@ def test_no_option_is_refused_for_being_in_a_journal(call, tmp_path):
     stored["options"]["range"], stored["source"]["baud"] = [-99, 0], 9600
     journal.write_text(f"{json.dumps(stored)}\n{rest}")
     assert call("resume run.jsonl --pulls 99 --report page.html")["pulls"] == 99
+    assert "--range" not in (tmp_path / "page.html").read_text()  # in the command that repeats it
+
+
+def test_the_command_that_repeats_a_resumed_run_of_the_first_release_is_accepted(call, tmp_path):
+    shutil.copy(Path(__file__).parent / "journals/format-1/best-cut-short.jsonl", "old.jsonl")
+    call("resume old.jsonl --max-pulls 900 --report page.html")
+    command = re.search("<pre>fewbits (.*?)</pre>", (tmp_path / "page.html").read_text())[1]
+    assert "error" not in call(command)
 
 
 @pytest.mark.parametrize("given", ['"(1, 0)" "a, b"', '"(1,0),a,b"', '"a, b" --arms "(1, 0)"'])

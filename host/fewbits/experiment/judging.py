@@ -24,10 +24,12 @@ class Referee:
         self._options = options
         self._live = learner.live
         self._beaten_by: dict[int, int | None] = {}  # None for an arm that dropped out
+        self._unreliable: list[int] | None = None  # worked out at most once a round
 
     def review_round(self) -> None:
         """Call this whenever the learner and the counts have taken a round."""
         learner, counts = self._learner, self._counts
+        self._unreliable = None
         if bounds := self._options.range:
             beyond = np.maximum(bounds[0] - learner.mean, learner.mean - bounds[1])
             self.outside_range = np.flatnonzero(beyond > 2 * learner.widths()).tolist()
@@ -61,19 +63,25 @@ class Referee:
 
     def unreliable(self) -> list[int]:
         """The chosen arms that clearly fail more than others do, which their means leave out."""
-        counts, chosen = self._counts, self.chosen()
+        if self._unreliable is None:
+            self._unreliable = self._find_unreliable()
+        return self._unreliable
+
+    def _find_unreliable(self) -> list[int]:
+        counts = self._counts
         if counts.good == counts.pulls:
             return []
-        failed, attempts = np.array(counts.failed), np.array(counts.attempts)
-        tried = np.array(sorted(counts.tried), np.intp)
+        tried = np.array(sorted(counts.tried), np.intp)  # perhaps a few of a million settings
+        failed = np.array([counts.failed[arm] for arm in tried], np.intp)
+        attempts = np.array([counts.attempts[arm] for arm in tried], np.intp)
         return [
             arm
-            for arm in chosen
+            for arm in self.chosen()
             if fails_more(
-                failed[arm],
-                attempts[arm],
-                failed[tried[tried != arm]],
-                attempts[tried[tried != arm]],
+                counts.failed[arm],
+                counts.attempts[arm],
+                failed[tried != arm],
+                attempts[tried != arm],
             )
         ]
 

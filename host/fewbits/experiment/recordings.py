@@ -51,6 +51,7 @@ def rows_to_read(options: BestOptions, fleet: Fleet, chosen: Ints) -> list[int]:
 
 
 def failing_at_the_end(fleet: Fleet, chosen: Ints) -> list[int]:
-    """The arms whose last row is a failed reading."""
-    rows = fleet.simulation(chosen).rows()
+    """The arms whose last row is a failed reading. A recording that loops has no last row."""
+    simulation = fleet.simulation(chosen)
+    rows = [] if simulation.loops() else simulation.rows()
     return [arm for arm, each in enumerate(rows) if len(each) and not abs(each[-1]) <= MAX_READING]

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.random import Generator
 
-from fewbits.learners.base import Learner
+from fewbits.learners.base import Player
 from fewbits.learners.beliefs import Beliefs
 from fewbits.learners.coding import Coder
 from fewbits.learners.offers import Offers
 from fewbits.learners.rounds import Budget, Round
 from fewbits.learners.side_by_side import FEWEST_PULLS, SideBySide
-from fewbits.results import Groups, Readings
+from fewbits.output.wording import listed
+from fewbits.results import Groups, Readings, StopReason
 from fewbits.stats.arrays import Floats, Ints
 from fewbits_shared.limits import MAX_SIZE
 from fewbits_shared.request import Order
@@ -34,15 +36,15 @@ _PROBED_AMONG = 4  # best arms, of which one is read to see whether it follows t
 _RECHECK_EVERY = 16  # steps, in lockstep
 
 
-class Bandit(Learner):
-    """The learner of `run`, which spends as many pulls as it can on the best arm.
+class Bandit(Player):
+    """The learner of `run` for a plain list of arms.
 
     `mean` is of an arm's readings since the last clear change, or of those that a half-life leaves.
     """
 
     def __init__(self, names: list[str], options: RunOptions) -> None:
         super().__init__(len(names), options.sign, options.run_seed)
-        self.nothing_on_offer = False
+        self._nothing_on_offer = False
         self._options = options
         self._coder = Coder(options)
         self._beliefs = beliefs = Beliefs(names, options, self._coder)
@@ -61,8 +63,8 @@ class Bandit(Learner):
         arms, rng = np.union1d(self.live, due) if due else self.live, self.rng()
         if self._offers:
             arms = self._offers.among(arms, self.rounds)
-        self.nothing_on_offer = not len(arms)
-        if self.nothing_on_offer:
+        self._nothing_on_offer = not len(arms)
+        if self._nothing_on_offer:
             return None
         unready = arms[:0] if self._all_ready else arms[self._policy.unready(arms)]
         if due and len(probes := np.intersect1d(arms, due)):
@@ -255,18 +257,27 @@ class Bandit(Learner):
         arms = self.live[self._stats.pulls[self.live] > 0]
         return arms.item(self._policy.scores(arms).argmax()) if len(arms) else super().leader()
 
-    @property
-    def follows_changes(self) -> bool:
-        return self._beliefs.watchful
-
-    @property
-    def under_drift(self) -> bool:
-        """Whether the arms have been seen to drift together, and are now read side by side."""
-        return self._beliefs.side_by_side is not None
+    def why_stuck(self) -> StopReason | None:
+        if not self._nothing_on_offer:
+            return None
+        return StopReason.NO_ARM_ON_OFFER if len(self.live) else StopReason.ARMS_NOT_JUDGED
 
     def moved(self) -> list[int]:
-        """The arms whose rewards have clearly moved."""
         return self._beliefs.moved()
+
+    def notes(self, names: Sequence[str]) -> Iterator[str]:
+        if moved := listed([names[arm] for arm in self.moved()]):
+            yield f"The rewards of {moved} have clearly moved during the run. {self._response()}"
+
+    def _response(self) -> str:
+        """What was done about a change, or what the user could do."""
+        if self._beliefs.side_by_side:
+            return "The arms were then compared side by side, and the means are those at the end."
+        if self._beliefs.watchful:
+            return "The run then started afresh, and the means are of the readings since."
+        if self._options.steady_by:
+            return "To follow such changes, use --half-life."
+        return "To follow such changes, leave out --steady or use --half-life."
 
     def widths(self) -> Floats:
         return self._beliefs.widths()

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from fewbits.learners.rounds import Budget, Round
-from fewbits.results import Readings
+from fewbits.results import Readings, StopReason
 from fewbits.stats.arrays import Flags, Floats, Ints
 
 _USUAL_MARGIN = 3.0  # standard errors
@@ -61,15 +62,31 @@ class Learner(ABC):
         """The arms that are in the answer or, but for the tolerance, may yet be."""
         return [int(arm) for arm in self.live]
 
-    def in_use(self) -> list[int]:
-        """The arms that a run which goes on would still read."""
-        return [int(arm) for arm in self.live]
-
     def rng(self) -> np.random.Generator:
         """Random numbers that depend only on the seed and the round, as resuming requires."""
         self._bits.state = self._first_state
         self._bits.advance(self.rounds * 0x9E3779B97F4A7C15F39CC0605CEDC835 % 2**128)
         return self._rng
+
+
+class Player(Learner):
+    """A learner of `run`, which spends as many pulls as it can on the best arm."""
+
+    @abstractmethod
+    def why_stuck(self) -> StopReason | None:
+        """Why it has asked for nothing, if not for want of budget."""
+
+    @abstractmethod
+    def notes(self, names: Sequence[str]) -> Iterator[str]:
+        """What a reader must know of its means, in sentences."""
+
+    def moved(self) -> list[int]:
+        """The arms whose rewards have clearly moved."""
+        return []
+
+    def in_use(self) -> list[int]:
+        """The arms that a run which goes on would still read."""
+        return [int(arm) for arm in self.live]
 
 
 class Judge(Learner):
@@ -121,6 +138,10 @@ class Judge(Learner):
 
     def has_read_all(self) -> bool:
         """Whether no reading is left that the learner could ask for."""
+        return False
+
+    def outgrew_groups(self) -> bool:
+        """Whether its schedule asks for a larger group than a board can take."""
         return False
 
     def within(self) -> float | None:

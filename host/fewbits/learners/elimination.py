@@ -53,6 +53,9 @@ class Elimination(Eliminator):
         delta = self.options.delta * (_SPARE / 2**self._passes if self._passes else 1)
         return self.sigma * math.sqrt(2 * math.log(4 * len(self.mean) * pulls**2 / delta) / pulls)
 
+    def outgrew_groups(self) -> bool:
+        return self.next_size() > MAX_SIZE
+
     def next_size(self) -> int:
         """The readings of each live arm that the schedule asks for next."""
         return max(1, math.ceil(self.options.alpha ** (self._round + 1)) - self.pulls)

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fewbits.learners.base import Learner
+from fewbits.learners.base import Player
 from fewbits.learners.climb import PROBE_GROUPS, Climb
 from fewbits.learners.race_timing import Cover
 from fewbits.learners.rounds import Budget, Round
 from fewbits.learners.surface import Aim, SurfaceSearch
 from fewbits.learners.surface_coding import SurfaceCoder
 from fewbits.questions.best import BestArm
-from fewbits.results import Readings
+from fewbits.results import Readings, StopReason
 from fewbits.stats.arrays import Floats
 from fewbits.stats.lattice import Lattice
 from fewbits_shared.limits import MAX_SIZE
@@ -29,7 +30,7 @@ _SHORTEST_STAY = 0.25  # seconds, over a port
 _STAYS_PER_HALF_LIFE = 4
 
 
-class PeakFollower(Learner):
+class PeakFollower(Player):
     """Searches all settings as `best` does, and then climbs from the best of them.
 
     It searches again only if the setting in use fails, or if its response collapses or soars.
@@ -114,9 +115,12 @@ class PeakFollower(Learner):
     def leader(self) -> int | None:
         return self._climb.centre if self._climb else self._search.leader()
 
-    def stuck(self) -> bool:
-        """Whether no setting has been found that works."""
-        return not self._climb and self._search.done()
+    def why_stuck(self) -> StopReason | None:
+        no_setting_works = not self._climb and self._search.done()
+        return StopReason.ARMS_NOT_JUDGED if no_setting_works else None
+
+    def notes(self, names: Sequence[str]) -> Iterator[str]:
+        yield "The run follows the peak, so each mean is from when that setting was last read."
 
     def in_use(self) -> list[int]:
         """The peak may come to any setting, but only those with a mean are worth listing."""

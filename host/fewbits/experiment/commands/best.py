@@ -11,7 +11,7 @@ from fewbits.boards import errands
 from fewbits.boards.fleet import Fleet
 from fewbits.emulation.simulation import Simulation
 from fewbits.errors import BoardError, LinkError, require
-from fewbits.experiment import asking, notes, recordings
+from fewbits.experiment import asking, notes, recordings, verdict_notes
 from fewbits.experiment.arm_files import listed_costs
 from fewbits.experiment.budgets import Stop
 from fewbits.experiment.commands.base import Command
@@ -22,14 +22,12 @@ from fewbits.experiment.judging import Referee
 from fewbits.experiment.options import RUNNING_METHODS, BestOptions
 from fewbits.experiment.pooling import Pooling
 from fewbits.experiment.state import RunState
-from fewbits.learners import elimination
+from fewbits.learners.base import Judge
 from fewbits.learners.rounds import Round
 from fewbits.results import LOST, Readings, StopReason, Verdict
 from fewbits.settings.narrowing import require_few
 from fewbits.stats.arrays import Ints
-from fewbits.stats.claims import FEWEST_PULLS
 from fewbits_shared.codecs import NAMES, dither
-from fewbits_shared.limits import MAX_SIZE
 
 
 @contextmanager
@@ -54,13 +52,15 @@ class Best(Command[BestOptions, Verdict]):
         self.options = options
         self._conditions = conditions
         self._searching = searching = make_searching(names, options, conditions)
-        self._learner = (
-            searching.judge if searching else make_judge(len(names), options, conditions)
-        )
+        judge = searching.judge if searching else make_judge(len(names), options, conditions)
         costs = options.costs or conditions.costs
-        self.state = RunState(setup, options, self._learner, Pooling(len(names)), costs)
-        self._referee = Referee(self._learner, self.state.counts, options)
-        self._forecast = Forecast(self._learner, self.state.counts, options)
+        self.state = RunState(setup, options, judge, Pooling(len(names)), costs)
+        self._go_on_with(judge)
+
+    def _go_on_with(self, judge: Judge) -> None:
+        self._learner = self.state.learner = judge
+        self._referee = Referee(judge, self.state.counts, self.options)
+        self._forecast = Forecast(judge, self.state.counts, self.options)
 
     @classmethod
     def complete(cls, options: BestOptions, fleet: Fleet, names: Sequence[str]) -> None:
@@ -74,17 +74,14 @@ class Best(Command[BestOptions, Verdict]):
 
     @classmethod
     def conditions(cls, options: BestOptions, fleet: Fleet, chosen: Ints) -> Conditions:
-        rows, costs = recordings.rows_to_read(options, fleet, chosen), []
+        conditions = super().conditions(options, fleet, chosen)
+        rows = recordings.rows_to_read(options, fleet, chosen)
         if options.max_pulls == BestOptions.max_pulls and sum(rows) >= (options.max_pulls or 0) / 2:
             options.max_pulls = None  # the default budget must not cut a long file short
-        if options.cheapest and options.costs is None:
-            costs = errands.costs(fleet.roster, chosen)
-        conditions = replace(super().conditions(options, fleet, chosen), rows=rows, costs=costs)
-        if rows and not fleet.simulation(chosen).loops():  # a loop has no end to read up to
-            return replace(
-                conditions, failing_at_the_end=recordings.failing_at_the_end(fleet, chosen)
-            )
-        return conditions
+        failing = recordings.failing_at_the_end(fleet, chosen) if rows else []
+        asks_boards = options.cheapest and options.costs is None
+        costs = errands.costs(fleet.roster, chosen) if asks_boards else []
+        return replace(conditions, rows=rows, failing_at_the_end=failing, costs=costs)
 
     @classmethod
     def stand_ins(
@@ -127,7 +124,7 @@ class Best(Command[BestOptions, Verdict]):
         learner = self._learner
         if learner.has_read_all():
             return StopReason.RECORDING_ENDED
-        if (isinstance(learner, elimination.Elimination) and learner.next_size() > MAX_SIZE) or (
+        if learner.outgrew_groups() or (
             tightest_budget is StopReason.MAX_PULLS and self.options.max_pulls is None
         ):
             return StopReason.LARGEST_GROUP
@@ -142,9 +139,7 @@ class Best(Command[BestOptions, Verdict]):
     def tell(self, readings: Readings) -> None:
         super().tell(readings)
         if self._searching and (judge := self._searching.hand_over()):
-            self._learner = self.state.learner = judge
-            self._referee = Referee(judge, self.state.counts, self.options)
-            self._forecast = Forecast(judge, self.state.counts, self.options)
+            self._go_on_with(judge)
         self._referee.review_round()
         self._forecast.note_round()
 
@@ -171,8 +166,18 @@ class Best(Command[BestOptions, Verdict]):
     def result(self, reason: StopReason = StopReason.RUNNING, note: str = "") -> Verdict:
         referee, options = self._referee, self.options
         contenders, chosen, names = referee.contenders(), referee.chosen(), self.state.names
-        running, caveats = reason is StopReason.RUNNING, list(self._caveats(chosen))
-        all_notes = note, *caveats, *self._notes(), *self._conditions.notes
+        running = reason is StopReason.RUNNING
+        caveats = [
+            *self._conditions.caveats,
+            *verdict_notes.caveats(self.state, self._learner, referee),
+        ]
+        all_notes = [
+            note,
+            *caveats,
+            *verdict_notes.others(self.state, self._learner, referee, options),
+            *(self._searching.notes() if self._searching else ()),
+            *self._conditions.notes,
+        ]
         return Verdict(
             **self.state.summary(chosen[0] if chosen else None, set(contenders)),
             status="decided" if referee.decided() else "undecided",
@@ -194,52 +199,3 @@ class Best(Command[BestOptions, Verdict]):
             seconds_left=self._forecast.seconds_left() if running else None,
             tolerance_needed=self._forecast.tolerance_needed() if running else None,
         )
-
-    def _caveats(self, chosen: list[int]) -> Iterator[str]:
-        """What must not be missed by someone who reads only the verdict."""
-        counts, names, learner = self.state.counts, self.state.names, self._learner
-        yield from self._conditions.caveats
-        if equal := learner.equal_arms():
-            yield f"Equal, with one and the same value every time: {notes.named(equal, names)}."
-        if stuck := self._referee.stuck():
-            yield (
-                f"The readings of {notes.named(stuck, names)} never varied while the others' did, "
-                "so check the wiring."
-            )
-        if unreliable := self._referee.unreliable():
-            yield (
-                f"Many readings of {notes.failure_rates(unreliable, counts, names)} failed, and a "
-                "mean leaves those out. Set the sensor's `missing` to the score of a lost reading, "
-                "or write that score into the recording."
-            )
-        if changed := sorted({*chosen, *learner.open_arms()}.intersection(learner.changed_arms())):
-            yield f"The level of {notes.named(changed, names)} changed during the recording."
-
-    def _notes(self) -> Iterator[str]:
-        counts, names, learner = self.state.counts, self.state.names, self._learner
-        yield from notes.on_dropouts(counts, names)
-        if reopened := self._referee.reopened():
-            yield (
-                "Not compared with the rest, having lost only to such an arm: "
-                f"{notes.named(reopened, names)}. To rank the arms that remain, run again with "
-                "--arms."
-            )
-        yield from notes.on_readings(counts, names, learner.contenders())
-        if self._searching:
-            yield from self._searching.notes()
-        yield from self.state.pooling.notes(learner.leader(), self.options.sign, names)
-        if outside := self._referee.outside_range:
-            yield (
-                f"Outside --range: {notes.named(outside, names)}. `fewbits sample` shows what the "
-                "readings are."
-            )
-        if learner.has_read_all() and self._learner.within() is None and not counts.dropped_out:
-            yield f"With no --sigma, a verdict needs {FEWEST_PULLS} good rows of each arm."
-        if seconds := learner.refresh_seconds():
-            yield (
-                f"The sensor repeats a reading for about {seconds:.2g} s, so fresh ones were "
-                "waited for. The means leave the earlier repeats out."
-            )
-        if self.options.noise:
-            given = "sigma" if self.options.sigma else "range"
-            yield f"This takes the readings as independent, and the given {given} as true."

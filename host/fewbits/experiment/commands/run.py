@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fewbits.boards.fleet import Fleet
 from fewbits.emulation.simulation import Simulation
@@ -18,14 +18,12 @@ from fewbits.experiment.options import RunOptions
 from fewbits.experiment.pooling import Pooling
 from fewbits.experiment.state import RunState
 from fewbits.learners.bandit import Bandit
+from fewbits.learners.base import Player
 from fewbits.learners.rounds import Round
 from fewbits.results import FROM_OUTSIDE, Outcome, Readings, StopReason
 from fewbits.settings.axes import Axes
 from fewbits.settings.narrowing import require_few
 from fewbits_shared.codecs import NAMES, dither
-
-if TYPE_CHECKING:
-    from fewbits.learners.follower import PeakFollower
 
 _BANDIT_OPTIONS = (
     "policy", "offer", "steady", "lockstep", "every_reading", "centre", "downlink_bits"
@@ -39,7 +37,7 @@ def _for_a_list(options: RunOptions) -> str | None:
     return "codec" if options.codec == "sq" else next(iter(given), None)
 
 
-def _make_learner(names: Sequence[str], options: RunOptions) -> Bandit | PeakFollower:
+def _make_learner(names: Sequence[str], options: RunOptions) -> Player:
     if not isinstance(names, Axes) or names.like_a_list or _for_a_list(options):
         return Bandit(list(names), options)
     # Late, since scipy's optimiser is slow to load.
@@ -88,11 +86,7 @@ class Run(Command[RunOptions, Outcome]):
         return self.options.pulls, StopReason.PULLS
 
     def why_no_round(self, tightest_budget: StopReason) -> StopReason:
-        if not isinstance(self._learner, Bandit):
-            return StopReason.ARMS_NOT_JUDGED if self._learner.stuck() else tightest_budget
-        if not self._learner.nothing_on_offer:
-            return tightest_budget
-        return StopReason.NO_ARM_ON_OFFER if len(self._learner.live) else StopReason.ARMS_NOT_JUDGED
+        return self._learner.why_stuck() or tightest_budget
 
     def inspect(self, round: Round, readings: Readings, simulation: Simulation) -> None:
         """Add the round's regret, where the true means are known."""
@@ -104,36 +98,21 @@ class Run(Command[RunOptions, Outcome]):
 
     def result(self, reason: StopReason = StopReason.RUNNING, note: str = "") -> Outcome:
         learner = self._learner
-        moved = learner.moved() if isinstance(learner, Bandit) else []
         if self.state.counts.nothing_received and reason not in FROM_OUTSIDE:
             reason = StopReason.NOTHING_RECEIVED
         return Outcome(
             **self.state.summary(learner.leader(), set(learner.in_use())),
             reason=reason,
             regret=self.state.counts.regret,
-            moved=[self.state.names[arm] for arm in moved],
-            notes=[each for each in (note, *self._notes(moved)) if each],
+            moved=[self.state.names[arm] for arm in learner.moved()],
+            notes=[each for each in (note, *self._notes()) if each],
         )
 
-    def _notes(self, moved: list[int]) -> Iterator[str]:
+    def _notes(self) -> Iterator[str]:
         counts, names = self.state.counts, self.state.names
-        yield from self._conditions.caveats
-        yield from self._conditions.notes
         yield from notes.on_dropouts(counts, names)
         yield from notes.on_readings(counts, names, self._learner.in_use())
         yield from self.state.pooling.notes(self._learner.leader(), self.options.sign, names)
-        learner = self._learner
-        if not isinstance(learner, Bandit):
-            yield "The run follows the peak, so each mean is from when that setting was last read."
-        elif moved:
-            moves = f"The rewards of {notes.named(moved, names)} have clearly moved during the run."
-            yield f"{moves} {self._response_to_change(learner)}"
-
-    def _response_to_change(self, learner: Bandit) -> str:
-        if learner.under_drift:
-            return "The arms were then compared side by side, and the means are those at the end."
-        if learner.follows_changes:
-            return "The run then started afresh, and the means are of the readings since."
-        if self.options.steady and not self.options.steady_by:
-            return "To follow such changes, leave out --steady or use --half-life."
-        return "To follow such changes, use --half-life."
+        yield from self._learner.notes(names)
+        yield from self._conditions.caveats
+        yield from self._conditions.notes

@@ -10,6 +10,7 @@ from typing import Any
 
 from fewbits.boards.connecting import split_port
 from fewbits.errors import flag
+from fewbits.experiment import unused
 from fewbits.experiment.declaring import OWN_OBJECT, options_of
 from fewbits.experiment.journal.of_each import EachHeader
 from fewbits.experiment.journal.records import Header
@@ -23,8 +24,11 @@ _HOST = re.compile(r"://(?:[^@/]*@)?([^/]+?)(?::\d+)?(?:/|$)")  # of a URL
 def command(header: Header | EachHeader) -> str:
     """For the shell; or for Python, if the run used what only the library can say."""
     declared = options_of(header.kind.options_type)
+    idle = _idle_options(header)
     options = {
-        name: value for name, value in header.options.items() if value != declared[name].default
+        name: value
+        for name, value in header.options.items()
+        if value != declared[name].default and name not in idle
     }
     if options.get("codec") == "dither" and options.get("policy") != OWN_OBJECT:
         del options["codec"]  # the default, but for a policy of the user's own
@@ -45,6 +49,15 @@ def command(header: Header | EachHeader) -> str:
         options.setdefault("max_seconds", float("inf"))
     pairs = {**_source_options(source), **options}.items()
     return for_shell("fewbits", header.command, *(w for p in pairs for w in _words(*p)))
+
+
+def _idle_options(header: Header | EachHeader) -> set[str]:
+    """Those that would be refused. A journal that 0.1.0 began may have some."""
+    stored, source = header.options, header.source
+    idle = {"stop_early"} if source and (source.loop or not source.replay) else set()
+    if isinstance(header, Header) and OWN_OBJECT not in stored.values():
+        idle.update(unused.in_run(header.kind.options_type.from_journal(stored)))
+    return idle
 
 
 def _source_options(source: Source) -> dict[str, Any]:
