@@ -15,10 +15,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fewbits.stats.arrays import Floats
+from fewbits.stats.scatter import t_quantile
 
 BLOCKS = 48  # a series is pooled into at most this many
 _LONGEST_MEMORY = 600  # readings; noise that outlasts both this and the run counts as real
 _MIXTURE = 32  # the boundary is tightest some way past this many pulls
+_PULLS_TO_SHOW_A_SWING = 64  # fewer may all lie on one side of a slow swing
 _TINY = 1e-200
 
 
@@ -85,6 +87,12 @@ class NoiseFit(NamedTuple):
             enough = passed <= risk * self.weights.sum(axis=1)
             low, high = np.where(enough, low, middle), np.where(enough, middle, high)
         return np.asarray(high)
+
+    def capped_margin(self, series: Floats, pulls: Floats, risk: Floats | float) -> Floats:
+        """`margin`, but however slow the noise, a long series' mean is as sure as one group."""
+        one_group = t_quantile(self.freedom, risk) * series.std(axis=1, ddof=1)
+        one_group[pulls < _PULLS_TO_SHOW_A_SWING] = np.inf
+        return np.asarray(np.minimum(self.margin(risk), one_group))
 
     def supported_by(self, other_weights: Floats) -> Floats:
         """The weights, given also those of other series whose noise is probably of one kind."""

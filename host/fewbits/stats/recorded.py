@@ -10,11 +10,9 @@ from fewbits.stats.arrays import Flags, Floats, Ints
 from fewbits.stats.claims import FEWEST_PULLS, LEVEL, Claims
 from fewbits.stats.group_table import alike
 from fewbits.stats.noise_models import fit_noise
-from fewbits.stats.scatter import t_quantile
 
 _RULE_OF_THREE = 3.0
 _FEWEST_FOR_INTERVAL = 4  # groups
-_PULLS_TO_SHOW_A_SWING = 64  # fewer may all lie on one side of a slow swing
 _FEWEST_FOR_CHANGE = 12
 _CHANGED = 0.25  # the variance of the steps between groups, over what independence would give
 
@@ -82,12 +80,9 @@ class RecordedArms:
 
     @staticmethod
     def _margin(series: Floats, pulls: Floats, risk: Floats | float) -> Floats:
-        """However slow the noise, a mean of all the blocks is no less sure than one of them."""
         blocks = series.shape[1]
         fit = fit_noise(series, np.full(blocks, np.median(pulls) / blocks))
-        one_block = t_quantile(fit.freedom, risk) * series.std(axis=1, ddof=1)
-        one_block[pulls < _PULLS_TO_SHOW_A_SWING] = np.inf
-        return np.asarray(np.minimum(fit.margin(risk), one_block))
+        return fit.capped_margin(series, pulls, risk)
 
     def _wander(self, arms: Ints, blocks: int) -> Floats:
         """A row for each arm: how far from its mean it was in each of so many equal blocks."""

@@ -67,7 +67,7 @@ def own_widths(table: GroupTable, risk: float) -> Floats:
     much as the arms that were read for much longer. The width is NaN where there is none yet.
     """
     arms = len(table.pulls)
-    variance, factor, scatter = np.full((3, arms), np.nan)
+    widths, scatter = np.full((2, arms), np.nan)
     read = np.flatnonzero(table.pulls)
     for places in alike(table.schedule[read]):
         batch = read[places]
@@ -75,20 +75,18 @@ def own_widths(table: GroupTable, risk: float) -> Floats:
         series = table.values[batch][:, columns]
         fit = fit_noise(series, table.sizes[columns], longest_memory=math.inf)
         if fit.freedom + 1 >= _FEWEST_BLOCKS:
-            variance[batch], scatter[batch] = fit.variance(), series.var(axis=1)
-            factor[batch] = _ADAPTIVE * t_quantile(fit.freedom, risk)
-    known = ~np.isnan(variance)
-    long_run = variance * table.pulls  # per reading
-    widths = factor * np.sqrt(variance)
+            scatter[batch] = series.var(axis=1)
+            widths[batch] = _ADAPTIVE * fit.capped_margin(series, table.pulls[batch], risk)
+    known = ~np.isnan(widths)
+    normal = _ADAPTIVE * t_quantile(math.inf, risk)
+    long_run = (widths / normal) ** 2 * table.pulls  # the variance per reading
     for pulls in np.unique(table.pulls[known]):
         longer = known & (table.pulls >= _MUCH_LONGER * pulls)
         if longer.any():
             # A short mean varies no more than single groups do, however long the noise's memory.
             missed = np.median(np.minimum(long_run[longer] / pulls, scatter[longer]))
             brief = table.pulls == pulls
-            widths[brief] = np.maximum(
-                widths[brief], _ADAPTIVE * t_quantile(math.inf, risk) * np.sqrt(missed)
-            )
+            widths[brief] = np.maximum(widths[brief], normal * np.sqrt(missed))
     # An arm that has never varied may yet do so, as far as the others have.
     unseen = np.where(table.varied(), 0.0, -np.log(risk) * table.span())
     return np.asarray(np.maximum(widths, unseen / np.maximum(table.pulls, 1)))
