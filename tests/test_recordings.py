@@ -154,3 +154,18 @@ def test_equal_arms_are_no_matter_for_a_limit():
     recording = {"a": [1] * 100, "b": [1] * 100, "c": [0] * 100}
     assert best(recording, at_least=0.9).caveats == []
     assert best(recording, at_least=1).reason == "recording ended"
+
+
+@pytest.mark.parametrize(
+    ("value", "question"),
+    [
+        (1, {"at_least": 0.9}),
+        (0, {"at_most": 0.1}),
+        (1, {"at_most": 0.9}),
+        (100, {"at_least": 90, "range": (0, 100)}),
+    ],
+)
+def test_a_few_equal_rows_do_not_settle_a_rate(value, question):
+    """A link that delivers 89% shows 20 packets in a row once in ten tries."""
+    assert best({"link": [value] * 20}, **question).status == "undecided"
+    assert best({"link": [value] * 50}, **question).status == "decided"

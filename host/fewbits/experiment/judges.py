@@ -28,8 +28,10 @@ _REFRESH_SECONDS = 3.0  # the slowest common chips give a fresh reading every tw
 
 def make_judge(arms: int, options: BestOptions, conditions: Conditions) -> Judge:
     if conditions.rows:
-        question = question_of(options, conditions)
-        return WholeRecording(conditions.rows, options, question, conditions.failing_at_the_end)
+        question, span = question_of(options, conditions), _span(options, conditions)
+        return WholeRecording(
+            conditions.rows, options, question, conditions.failing_at_the_end, span
+        )
     if not (sigma := options.noise):
         return _make_race(arms, options, conditions)
     if not options.asks_for_best:

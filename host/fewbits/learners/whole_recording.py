@@ -14,7 +14,7 @@ from fewbits.learners.rounds import Budget, Round
 from fewbits.questions.base import Question
 from fewbits.results import Readings
 from fewbits.stats.arrays import Floats
-from fewbits.stats.claims import Claims
+from fewbits.stats.claims import Claims, Span
 from fewbits.stats.recorded import RecordedArms
 from fewbits.stats.standings import Standings
 
@@ -27,6 +27,7 @@ class WholeRecording(Judge):
 
     rows: how many good readings each arm has.
     failing_at_the_end: the arms that have failed rows after those.
+    span: what was declared of the scores.
     """
 
     def __init__(
@@ -35,9 +36,11 @@ class WholeRecording(Judge):
         options: BestOptions,
         question: Question,
         failing_at_the_end: Sequence[int] = (),
+        span: Span | None = None,
     ) -> None:
         super().__init__(len(rows), options.sign, options.run_seed, options.tolerance)
         self._question = question
+        self._span = span or Span()
         self._delta, self._sigma = options.delta, options.sigma
         self._plan = RecordingPlan(rows, failing_at_the_end)
         self._scores: list[list[float]] = [[] for _ in rows]
@@ -100,7 +103,8 @@ class WholeRecording(Judge):
     def _margins(self, arms: RecordedArms, claims: Claims) -> Floats:
         if not self._sigma:
             # Some of the risk is kept for noise that is slower or wilder than it looks.
-            return arms.margins(claims, np.minimum(claims.risk(self._delta), self._delta / 2))
+            risks = np.minimum(claims.risk(self._delta), self._delta / 2)
+            return arms.margins(claims, risks, self._span)
         variances = np.append(self._sigma**2 / arms.pulls, 0)
         # Against a level, any arm may be the one that is misjudged.
         ways = len(arms.pulls) if claims.against_level().any() else len(claims.upper)

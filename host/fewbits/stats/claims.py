@@ -52,3 +52,15 @@ class Span(NamedTuple):
     low: float = -math.inf
     high: float = math.inf
     missing: float = math.nan
+
+    def bounds(self, claims: Claims, means: Floats, varied: Flags) -> tuple[Floats, Floats]:
+        """What no score of each claim's arms can pass.
+
+        Readings that are all 0 or all 1, set against a level between those, are taken as a rate.
+        """
+        one = math.copysign(1, claims.level)  # the score of a reading of 1
+        is_rate = (0 < abs(claims.level) < 1) & ~varied & np.isin(means, (0, one))
+        return (
+            np.where(is_rate & np.isinf(self.low), min(one, 0), self.low),
+            np.where(is_rate & np.isinf(self.high), max(one, 0), self.high),
+        )

@@ -89,7 +89,7 @@ def weigh(
     pulls, deviation = pairs.pulls, pairs.deviation
     varied = upper.varied | lower.varied
     tied = ~varied & (upper.mean == lower.mean)
-    low, high = _bounds(span, claims, np.where(upper.is_arm, upper.mean, lower.mean), varied)
+    low, high = span.bounds(claims, np.where(upper.is_arm, upper.mean, lower.mean), varied)
     may_fall = np.where(upper.is_arm, np.maximum(upper.mean - low, 0), 0.0)
     may_rise = np.where(lower.is_arm, np.maximum(high - lower.mean, 0), 0.0)
 
@@ -147,19 +147,6 @@ def _winners_margins(
         RareEvent(np.where(upper.is_arm, np.inf, 0.0), _DROP_RULE, upper.pulls, winners_pulls),
         HiddenMemory(np.minimum(_WINNER * deviation, drop), upper.pulls, _DROP_PULLS),
     ]
-
-
-def _bounds(span: Span, claims: Claims, means: Floats, varied: Flags) -> tuple[Floats, Floats]:
-    """What no score of each claim's arms can pass.
-
-    Readings that are all 0 or all 1, set against a level between those, are taken as a rate.
-    """
-    one = math.copysign(1, claims.level)  # the score of a reading of 1
-    is_rate = (0 < abs(claims.level) < 1) & ~varied & np.isin(means, (0, one))
-    return (
-        np.where(is_rate & np.isinf(span.low), min(one, 0), span.low),
-        np.where(is_rate & np.isinf(span.high), max(one, 0), span.high),
-    )
 
 
 class _Side(NamedTuple):

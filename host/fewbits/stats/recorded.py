@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from fewbits.stats.arrays import Flags, Floats, Ints
-from fewbits.stats.claims import FEWEST_PULLS, LEVEL, Claims
+from fewbits.stats.claims import FEWEST_PULLS, LEVEL, Claims, Span
 from fewbits.stats.group_table import alike
 from fewbits.stats.noise_models import fit_noise
 
@@ -62,7 +62,7 @@ class RecordedArms:
         scores = np.append(self.mean, claims.level)  # LEVEL is the last place
         return np.asarray(scores[claims.upper] - scores[claims.lower])
 
-    def margins(self, claims: Claims, risk: Floats) -> Floats:
+    def margins(self, claims: Claims, risk: Floats, span: Span) -> Floats:
         """The lead that noise, or an event too rare to have shown, could give each claim."""
         sides = np.array([claims.upper, claims.lower])
         groups = np.append(self._groups, self._groups.max())[sides].min(axis=0)
@@ -76,7 +76,18 @@ class RecordedArms:
         lowest = np.append(self._lowest, claims.level)[sides].min(axis=0)
         varied = np.append(self.varied(), False)[sides].any(axis=0)
         noise[~varied & (noise < np.inf)] = 0.0
-        return np.asarray(np.maximum(noise, _RULE_OF_THREE * (highest - lowest) / pulls))
+        reach = np.maximum(highest - lowest, self._unseen_reach(claims, span))
+        # Against a level any arm may be the one that is misjudged, so the risk must be shared.
+        rule = np.where(claims.against_level(), -np.log(risk), _RULE_OF_THREE)
+        return np.asarray(np.maximum(noise, np.maximum(rule, _RULE_OF_THREE) * reach / pulls))
+
+    def _unseen_reach(self, claims: Claims, span: Span) -> Floats:
+        """How far past a level an arm that has never varied could yet read; 0 where unknown."""
+        arms = np.maximum(claims.upper, claims.lower)  # against a level, the side that is an arm
+        means, varied = self.mean[arms], self.varied()[arms]
+        low, high = span.bounds(claims, means, varied)
+        reach = np.where(claims.lower == LEVEL, means - low, high - means)
+        return np.where(claims.against_level() & ~varied & np.isfinite(reach), reach, 0.0)
 
     @staticmethod
     def _margin(series: Floats, pulls: Floats, risk: Floats | float) -> Floats:
