@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
 from statistics import geometric_mean, mean, median
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,20 @@ def verdicts(label: str, case: Case, runs: int, most: int | None = None, **asked
     if undecided:
         ours += f", {undecided} undecided"
     target = f"5% wrong; {most:,} pulls" if most else "5% wrong"
-    return Row(label, ours, "", target, wrong <= runs / 40 and median(pulls) <= (most or math.inf))
+    return Row(label, ours, "", target, wrong <= runs / 20 and median(pulls) <= (most or math.inf))
+
+
+def as_a_list(runs: int) -> Row:
+    """The race on the same unrelated settings."""
+    pulls = []
+    for sensor, seed in problems(responses.unrelated, runs):
+        listed = SimpleNamespace(arms=list(sensor.arms["a"]), read=partial(_read_arm, sensor))
+        pulls.append(best(listed, seed, tolerance=sensor.tolerance).pulls)
+    return Row("Unrelated, as a plain list", "", f"{median(pulls):,.0f} pulls")
+
+
+def _read_arm(sensor: Response, arm: int) -> float:
+    return sensor.read(a=arm)
 
 
 def ours_early(sensor: Response, seed: int) -> dict[str, int]:
@@ -163,6 +177,7 @@ def rows(options: Namespace) -> Iterator[Row]:
         yield verdicts(label, case, runs, most)
     for name in ("cliff", "staircase", "rough", "two_peaks", "delivery_rate", "unrelated"):
         yield verdicts(name.replace("_", " ").capitalize(), getattr(responses, name), runs)
+    yield as_a_list(runs)
     yield verdicts("Rough, `--top 5`", responses.rough, runs, top=5)
     yield verdicts("Rough, `--at-least 20`", responses.rough, runs, at_least=20)
     yield verdicts("LoRa, `--at-least 0.9`", responses.lora, runs, at_least=0.9)
