@@ -1,6 +1,7 @@
-"""Wall time of each feature, through the library and the command line, small and large."""
+"""Processor time of each feature, through the library and the command line, small and large."""
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -23,22 +24,38 @@ gauss = random.Random(1).gauss
 def read(arm):
     return gauss(means[arm], 1)
 """
+COST = "def cost(arm):\n    return arm\n"
+HILL = """
+import random
+arms = dict(zip("xyz", map(range, {sides})))
+gauss = random.Random(1).gauss
+def read(**at):
+    return gauss(3 - 20 * sum((at[a] / len(arms[a]) - 0.37) ** 2 for a in at), 0.1)
+def cost(**at):
+    return sum(at.values())
+"""
 AVERAGING = "trust_mean = True\ndef mean(arm, n):\n    return gauss(means[arm], n**-0.5)\n"
+
+
+def _used() -> float:
+    """Processor seconds of this process and its children, which other work does not lengthen."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
 
 
 def seconds(work: Callable[[], object], repeats: int = 3) -> float:
     """The shortest of a few runs; of one, if it is long."""
     times = []
     while len(times) < repeats and sum(times) < 3:
-        began = time.perf_counter()
+        began = _used()
         work()
-        times.append(time.perf_counter() - began)
+        times.append(_used() - began)
     return min(times)
 
 
 def python(*words: object) -> None:
     done = subprocess.run([sys.executable, *map(str, words)], capture_output=True, check=False)
-    assert done.returncode in (0, 3), done.stderr.decode()
+    assert done.returncode in (0, 3, 4), done.stderr.decode()
 
 
 def command(*words: object) -> float:
@@ -98,6 +115,36 @@ def learning(folder: Path, large: int) -> Iterator[Row]:
         )
 
 
+def questions(folder: Path, quick: bool) -> Iterator[Row]:
+    """Each question on a plain list and on axes, small and large, with its report."""
+    limit = {"at_least": 1, "tolerance": 0.2}
+    asked = [{"top": 3, "tolerance": 0.2}, limit, {**limit, "cheapest": True}]
+    cases = [
+        (f"{arms:,} arms", SENSOR.format(arms=arms) + COST, "best", options)
+        for arms in ((16,) if quick else (16, 1000))
+        for options in asked
+    ]
+    for sides in [(16,)] if quick else [(16,), (64, 64), (100, 100, 100)]:
+        what = f"axes of {' × '.join(map(str, sides))}"
+        sensor = HILL.format(sides=sides)
+        cases += [(what, sensor, "best", {}), (what, sensor, "run", {"pulls": 10_000})]
+        cases += [(what, sensor, "best", options) for options in asked if len(sides) == 2]
+    for i, (what, source, name, options) in enumerate(cases):
+        sensor, journal = folder / f"asked{i}.py", folder / f"asked{i}.jsonl"
+        sensor.write_text(source)
+        call = fewbits.run if name == "run" else fewbits.best_arm
+        began = _used()
+        result = call(fewbits.emulate(sensor, paced=False), seed=1, journal=journal, **options)
+        inside, page = _used() - began, seconds(partial(_page, folder, journal), 1)
+        words = [name, "--sensor", sensor, "--seed", 1, *flags(options)]
+        outside = seconds(partial(python, "-m", "fewbits", *words), 1)
+        yield Row(
+            f"`{' '.join(map(str, [name, *flags(options)]))}`, {what}",
+            f"{inside:.3f} s for {result.pulls:,} pulls; {page:.2f} s for its report",
+            f"{outside:.2f} s from the command line",
+        )
+
+
 def files(folder: Path, large: int) -> Iterator[Row]:
     rng = np.random.default_rng(1)
     for count in (1000, large):
@@ -131,4 +178,5 @@ def rows(options: argparse.Namespace) -> Iterator[Row]:
     yield from start_up()
     with tempfile.TemporaryDirectory() as folder:
         yield from learning(Path(folder), large)
+        yield from questions(Path(folder), options.quick)
         yield from files(Path(folder), large)
