@@ -18,6 +18,7 @@ import fewbits
 from fewbits.cli import main
 from fewbits.comparing import compare, estimates, problems
 from fewbits.comparing.presets import PRESETS
+from fewbits.comparing.trial import try_all
 from support import ROOT, FastGaussian
 
 OWN_CODEC = ROOT / "examples/own_codec.py"
@@ -57,7 +58,6 @@ def test_each_preset_has_the_plain_alternatives_its_ratios_and_fits_a_terminal(n
     found = compare(name, runs=2, jobs=1, **short)
     assert list(found.methods) == [*PRESETS[name].methods, *PLAIN]
     assert found.ratios and all(ratio.estimate for ratio in found.ratios)
-    assert all(ratio.most is None for ratio in found.ratios), "the targets are for other options"
     assert max(map(len, str(found).splitlines()[1:])) <= 80
     for method in found.methods:
         row = found[method]
@@ -70,9 +70,9 @@ def test_each_preset_has_the_plain_alternatives_its_ratios_and_fits_a_terminal(n
 
 def test_race_beats_icq_and_stays_above_the_lower_bound():
     found = compare("gaussian", methods=["race", "icq-B3"], runs=12, seed=3, jobs=1)
-    pulls, bits, bound = found.ratios
+    pulls, bits, _, bound = found.ratios
     assert pulls.estimate.high < 0.2 and bits.estimate.high < 0.6 and bound.estimate.low > 1
-    assert pulls.estimate == found["race"].relative and pulls.most == 1 / 12
+    assert pulls.estimate == found["race"].relative
     # A byte a reading changes the cost on the link, and next to nothing else.
     exact, byte = (value(found[name], "pulls") for name in PLAIN)
     assert byte == pytest.approx(exact, rel=0.1)
@@ -93,6 +93,35 @@ def test_a_row_is_what_the_library_gives_on_that_problem():
         assert row.metrics[metric] == estimates.Estimate(pytest.approx(direct[metric]))
 
 
+def test_icq_is_not_charged_for_its_grids():
+    given = {"sigma": 1, "range": (-1, 2)}
+    seeds = []
+
+    def make(seed):
+        seeds.append(seed)
+        return FastGaussian([0, 0.4, 0.7, 1], seed=seed)
+
+    found = compare(sensor=make, methods=["se", "icq-B3"], runs=1, jobs=1, **given)
+    with fewbits.emulate(make(seeds[-1]), paced=False) as board:
+        sent = fewbits.best_arm(board, method="icq", bits=3, seed=seeds[-1], **given).link
+    icq, se = found["icq-B3"], found["se"]
+    grids = value(icq, "uncounted_bytes")
+    assert value(icq, "bytes_down") + grids == pytest.approx(sent.bytes_down)
+    assert value(icq, "wire_bytes") + grids == pytest.approx(sent.bytes_down + sent.bytes_up)
+    # What is left of a request is as long as one of se's, which never had grids.
+    lengths = [value(row, "bytes_down") / value(row, "frames_down") for row in (icq, se)]
+    assert lengths[0] == pytest.approx(lengths[1], rel=0.1)
+    assert "uncounted_bytes" not in se.metrics and "leave out ICQ's grids" in str(found)
+
+
+def test_a_board_for_each_arm_changes_the_frames_and_not_the_pulls():
+    apart = replace(PRESETS["icq"], deltas=(), methods={"se": {"method": "se"}})
+    together = replace(apart, board_for_each_arm=False)
+    five, one = (try_all(study, 7)["se", 0.05].metrics for study in (apart, together))
+    assert five["pulls"] == one["pulls"] and five["payload_bits"] == one["payload_bits"]
+    assert five["frames_up"] >= five["payload_bits"] / 32 > 2 * one["frames_up"]
+
+
 def test_curves_end_at_the_totals_and_the_centre_changes_only_bits():
     found = compare("quban", methods=["quban-arm", "quban-global"], pulls=300, runs=2, jobs=1)
     arm, overall = found["quban-arm"], found["quban-global"]
@@ -108,6 +137,7 @@ def test_curves_end_at_the_totals_and_the_centre_changes_only_bits():
 def test_an_own_codec_adds_a_curve_and_worst_errors_are_measured():
     found = compare("every-reading", codec=OWN_CODEC, pulls=1500, runs=2, jobs=1)
     bounds = {"quban-every-reading": 1, "dither-every-reading": 1, "own_codec": math.sqrt(3) / 2}
+    bounds["dither-step-sqrt3"] = math.sqrt(3) / 2
     for method, bound in bounds.items():
         assert 0.9 * bound < value(found[method], "worst_error") < 1.001 * bound
     assert "worst_error" not in found["dither-means"].metrics
@@ -166,6 +196,15 @@ def test_the_lower_bound_solves_garivier_and_kaufmanns_game():
 
     searched = optimize.differential_evolution(pulls, [(-6, 0)] * 4, seed=1, tol=1e-5).fun
     assert problems.hardness(np.append(1 - gaps, 1), 0.5) == pytest.approx(searched, rel=1e-3)
+
+
+def test_track_and_stop_shares_its_readings_as_the_lower_bound_does():
+    from benchmarks._track_and_stop import best_shares
+
+    gaps = np.array([0.1, 1e-9, 0.25, 0.5])
+    shares = best_shares(gaps, np.full(4, 0.25), 1)
+    pulls = np.delete(2 * 0.25 * (1 / shares[1] + 1 / shares) / gaps**2, 1)
+    assert pulls == pytest.approx([problems.hardness(-gaps, 0.5)] * 3, rel=1e-3)
 
 
 def test_intervals_cover_the_truth_95_times_in_100():

@@ -14,7 +14,7 @@ from fewbits.comparing import estimates
 from fewbits.comparing.comparison import Comparison
 from fewbits.comparing.estimates import Estimate
 from fewbits.comparing.results import Ratio, Row
-from fewbits.comparing.study import Goal, Keywords, Study, Target
+from fewbits.comparing.study import Goal, Highlight, Keywords, Study
 from fewbits.comparing.trial import CURVES, Trial, Trials, checkpoints
 from fewbits.stats.arrays import Floats
 
@@ -78,12 +78,12 @@ def summarise(study: Study, problems: list[Trials], seed: int) -> Comparison:
     goal, delta = study.goal, study.delta
     by_key = {key: [trials[key] for trials in problems] for key in problems[0]}
 
-    def measured(target: Target) -> Estimate | None:
-        ours = by_key[target.method, delta]
-        if target.against is None:
-            return _average(goal, ours, target.metric)
-        theirs = by_key.get((target.against, delta))
-        return _ratio(goal, ours, theirs, target.metric) if theirs else None
+    def measured(highlight: Highlight) -> Estimate | None:
+        ours = by_key[highlight.method, delta]
+        if highlight.against is None:
+            return _average(goal, ours, highlight.metric)
+        theirs = by_key.get((highlight.against, delta))
+        return _ratio(goal, ours, theirs, highlight.metric) if theirs else None
 
     return Comparison(
         name=study.name,
@@ -101,6 +101,6 @@ def summarise(study: Study, problems: list[Trials], seed: int) -> Comparison:
             _row(goal, method, row_delta, trials, by_key[study.baseline, row_delta])
             for (method, row_delta), trials in by_key.items()
         ],
-        ratios=[Ratio(t.metric, t.method, t.against, measured(t), t.most) for t in study.targets],
+        ratios=[Ratio(h.metric, h.method, h.against, measured(h)) for h in study.highlights],
         notes=list(study.notes),
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -12,7 +13,7 @@ import numpy as np
 from fewbits.boards.connecting import emulate
 from fewbits.comparing import problems
 from fewbits.comparing.problems import WIDE, Span
-from fewbits.comparing.study import BOUND, FLOAT, Goal, Keywords, Study, Target
+from fewbits.comparing.study import BOUND, FLOAT, Goal, Highlight, Keywords, Study
 from fewbits.emulation.replay import Replay
 from fewbits.errors import require
 from fewbits.experiment.sampling import sample
@@ -28,10 +29,13 @@ _UNCODED: Keywords = {_FLOAT_LOCKSTEP: {**_LOCKSTEP, "codec": "float"}}
 _EVERY_READING, _GROUP_MEANS = "dither-every-reading", "dither-means"
 _DITHERED: Keywords = {_EVERY_READING: {"every_reading": True}, _GROUP_MEANS: {}}
 _ABOUT_THE_GAP = f"at least {problems.TOP_GAP} apart at the top"
-_TARGETS_AGAINST_ICQ = (
-    Target("pulls", "race", "icq-B3", 1 / 12),
-    Target("payload_bits", "race", "icq-B3", 0.45),
+_AGAINST_ICQ = tuple(
+    Highlight(metric, "race", "icq-B3") for metric in ("pulls", "payload_bits", "wire_bytes")
 )
+# A step of √3·σ gives an error that is (σ/2)²-sub-Gaussian, as QuBan's lower bound requires.
+_FINER_DITHER = "dither-step-sqrt3"
+_ICQ_BITS = (1, 2, 3, 4, 6, 8)
+_QUBAN_STEPS = {f"quban-eps{step:g}": {**_QUBAN, "step": step} for step in (0.5, 1, 2, 4)}
 
 
 def _icq(*widths: int) -> Keywords:
@@ -67,7 +71,7 @@ _QUBAN_TALK = Study(
     },
     baseline=_FLOAT_LOCKSTEP,
     with_codec=_LOCKSTEP,
-    targets=(Target("payload_bits_per_pull", "quban-arm", None, 3.4),),
+    highlights=(Highlight("payload_bits_per_pull", "quban-arm"),),
     notes=(
         "The talk does not state every constant: compare order and ratios with it, not values. "
         "QuBan's centre changes only its bits, so its regret curves coincide.",
@@ -83,7 +87,7 @@ _GAUSSIAN = Study(
     shared={"sigma": 0.5, "range": (0.0, 1.0), "max_pulls": None},
     methods={**_without_options("se", "fedsel"), **_quban(1), **_icq(1, 2, 3, 4), "race": {}},
     baseline="icq-B3",
-    targets=(*_TARGETS_AGAINST_ICQ, Target("pulls", "race", BOUND, 3.3)),
+    highlights=(*_AGAINST_ICQ, Highlight("pulls", "race", BOUND)),
 )
 _TEN_AROUND_ZERO = replace(
     _QUBAN_TALK,
@@ -102,7 +106,7 @@ _STUDIES = (
         shared={**_QUBAN_TALK.shared, "policy": "linucb", "pulls": 5000},
         methods={**_UNCODED, **_SQ4, **_quban_centres("arm", "global", "linear"), **_DITHERED},
         with_codec={**_LOCKSTEP, "centre": "linear"},
-        targets=(Target("payload_bits_per_pull", "quban-linear", None, 3.4),),
+        highlights=(Highlight("payload_bits_per_pull", "quban-linear"),),
     ),
     replace(
         _QUBAN_TALK,
@@ -114,23 +118,36 @@ _STUDIES = (
             **{f"quban-{bits}-bits-down": {**_QUBAN, "downlink_bits": bits} for bits in (10, 4)},
             **_DITHERED,
         },
-        targets=tuple(
-            Target(metric, "quban-10-bits-down", "quban-arm")
+        highlights=tuple(
+            Highlight(metric, "quban-10-bits-down", "quban-arm")
             for metric in ("regret", "payload_bits", "bytes_down")
+        ),
+    ),
+    replace(
+        _QUBAN_TALK,
+        name="quban-step",
+        runs=50,
+        shared={**_QUBAN_TALK.shared, "pulls": 2000},
+        methods={**_UNCODED, **_QUBAN_STEPS},
+        highlights=tuple(Highlight("regret", name, _FLOAT_LOCKSTEP) for name in _QUBAN_STEPS),
+        notes=(
+            "The talk bounds QuBan's regret by 1 + ε/2 times a bound on the regret with exact "
+            "rewards. These ratios are to that regret itself, which is a stricter test.",
         ),
     ),
     Study(
         name="icq",
-        about=f"5 arms with rewards from Beta(γ, 1 − γ), γ from U(0, 1), {_ABOUT_THE_GAP}",
+        about=f"5 agents with rewards from Beta(γ, 1 − γ), γ from U(0, 1), {_ABOUT_THE_GAP}",
         goal="best",
         family=problems.five_beta,
         span=(0.0, 1.0),
-        runs=500,
-        shared={"range": (0.0, 1.0), "max_pulls": None},
+        runs=100,
+        shared={"sigma": 0.5, "range": (0.0, 1.0), "max_pulls": None},
         methods={**_without_options("se", "fedsel"), **_quban(0.5, 2), **_icq(2, 3), "race": {}},
         baseline="icq-B3",
         deltas=(1e-5, 1e-3, 0.05, 0.3),
-        targets=_TARGETS_AGAINST_ICQ,
+        board_for_each_arm=True,
+        highlights=_AGAINST_ICQ,
         notes=(
             "The talk's own confidence widths need about 30 times the pulls that its plots show: "
             "compare order and ratios with it, not values. It does not define its baselines, "
@@ -140,25 +157,39 @@ _STUDIES = (
     _GAUSSIAN,
     replace(
         _GAUSSIAN,
+        name="icq-bits",
+        runs=300,
+        methods={**_without_options("se"), **_icq(*_ICQ_BITS)},
+        baseline="se",
+        highlights=tuple(Highlight("pulls", name, "se") for name in _icq(*_ICQ_BITS)),
+        notes=("The talk bounds ICQ's pulls by O(1 + 2^−B) times those of se.",),
+    ),
+    replace(
+        _GAUSSIAN,
         name="no-sigma",
         runs=1000,
         shared={"max_pulls": None},
         methods={"race": {}},
         baseline=FLOAT,
-        targets=(Target("wire_bytes", "race", FLOAT, 0.5), Target("pulls", "race", FLOAT, 1.15)),
+        highlights=(Highlight("wire_bytes", "race", FLOAT), Highlight("pulls", "race", FLOAT)),
     ),
     replace(
         _TEN_AROUND_ZERO,
         name="every-reading",
         runs=400,
         shared={"pulls": 10_000, "sigma": 1.0},
-        methods={"quban-every-reading": {"codec": "quban", "every_reading": True}, **_DITHERED},
+        methods={
+            "quban-every-reading": {"codec": "quban", "every_reading": True},
+            _FINER_DITHER: {"every_reading": True, "step": math.sqrt(3) / 2},
+            **_DITHERED,
+        },
         baseline="quban-every-reading",
         with_codec={"every_reading": True},
-        targets=(
-            Target("payload_bits_per_pull", _EVERY_READING, None, 1.55),
-            Target("payload_bits", _EVERY_READING, "quban-every-reading"),
-            Target("worst_error", _EVERY_READING, "quban-every-reading"),
+        highlights=(
+            Highlight("payload_bits_per_pull", _EVERY_READING),
+            Highlight("payload_bits_per_pull", _FINER_DITHER),
+            Highlight("payload_bits", _EVERY_READING, "quban-every-reading"),
+            Highlight("worst_error", _EVERY_READING, "quban-every-reading"),
         ),
     ),
     replace(
@@ -168,9 +199,9 @@ _STUDIES = (
         shared={"pulls": 100_000},
         methods={**_UNCODED, _GROUP_MEANS: {}},
         with_codec={},
-        targets=(
-            Target("regret", _GROUP_MEANS, _FLOAT_LOCKSTEP, 1.15),
-            Target("rounds", _GROUP_MEANS, None, 60),
+        highlights=(
+            Highlight("regret", _GROUP_MEANS, _FLOAT_LOCKSTEP),
+            Highlight("rounds", _GROUP_MEANS),
         ),
         notes=("A ratio of regrets needs about 800 problems to settle: see --runs.",),
     ),

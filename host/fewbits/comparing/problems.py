@@ -88,6 +88,13 @@ class Simulated:
         # Each arm's readings that were taken one by one, to compare with what the host decodes.
         self.singles: list[list[float]] = [[] for _ in tapes]
 
+    def one_for_each_arm(self) -> dict[str, Simulated]:
+        """Sensors with one of these arms each, by its name."""
+        parts = [Simulated([tape], 0) for tape in self._tapes]
+        for part in parts:
+            part._beyond = self._beyond
+        return dict(zip(self.arms, parts, strict=True))
+
     def mean(self, arm: int, count: int) -> float:
         start = self._played[arm]
         self._played[arm] += count

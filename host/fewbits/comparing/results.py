@@ -14,6 +14,7 @@ class Row:
     """One method at one δ, over all problems.
 
     metrics: geometric means for `best`, means for `run`; `worst_error` is the largest of all.
+        ICQ also has `uncounted_bytes`: its grids, which its other byte counts leave out.
     relative: its pulls (`best`) or regret (`run`) over the baseline's.
     wrong: the share of all runs that ended in a wrong verdict, where the true means are known.
     best: how often each arm was the verdict, or for `run` the leader.
@@ -38,13 +39,12 @@ class Row:
 
 @dataclass(frozen=True)
 class Ratio:
-    """A method's metric, over that of `against` if there is one. `most` is our target for it."""
+    """A method's metric, over that of `against` if there is one."""
 
     metric: str
     method: str
     against: str | None
     estimate: Estimate | None
-    most: float | None
 
 
 @dataclass(frozen=True, kw_only=True)

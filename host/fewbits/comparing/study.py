@@ -37,13 +37,12 @@ _SAME_FOR_ALL |= {"stop_early", "save", "top", "at_least", "at_most", "cheapest"
 _LONGEST_NAME = 40
 
 
-class Target(NamedTuple):
-    """A method's `metric`, over that of `against` if there is one, should be at most `most`."""
+class Highlight(NamedTuple):
+    """A figure that a study is about: a method's `metric`, over that of `against` if given."""
 
     metric: str
     method: str
-    against: str | None
-    most: float | None = None
+    against: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +54,7 @@ class Study:
     span: what one byte a reading must cover.
     baseline: the method that the others' pulls or regret are divided by.
     deltas: chances of a wrong verdict to try, beside the one that the confidence sets.
+    board_for_each_arm: each arm has an agent and a link of its own. Only for simulated tapes.
     with_codec: further keywords for a codec of the user's own.
     added: the methods that the user added.
     """
@@ -69,9 +69,10 @@ class Study:
     methods: Mapping[str, Keywords]
     baseline: str = FLOAT
     deltas: tuple[float, ...] = ()
+    board_for_each_arm: bool = False
     with_codec: Keywords = field(default_factory=dict)
     added: tuple[str, ...] = ()
-    targets: tuple[Target, ...] = ()
+    highlights: tuple[Highlight, ...] = ()
     notes: tuple[str, ...] = ()
 
     @property
@@ -86,16 +87,13 @@ class Study:
         return set(inspect.signature(CALLS[self.goal]).parameters)
 
     def with_options(self, options: Keywords) -> Study:
-        """A copy that gives all methods these options. Targets then lose their limits."""
+        """A copy that gives all methods these options."""
         for name in options:
             require(
                 name in self.keywords(),
                 f"{flag(name)} does not go with a comparison of `{self.goal}`. Leave it out.",
             )
-        if options.items() <= self.shared.items():
-            return self
-        targets = tuple(target._replace(most=None) for target in self.targets)
-        return replace(self, shared={**self.shared, **options}, targets=targets)
+        return replace(self, shared={**self.shared, **options})
 
     def with_methods(
         self, names: Sequence[str] | None, added: Mapping[str, Keywords], codecs: Sequence[Any]
@@ -120,7 +118,7 @@ class Study:
             methods=methods,
             added=tuple(dict(own)),
             baseline=self.baseline if self.baseline in methods else FLOAT,
-            targets=tuple(t for t in self.targets if {t.method, t.against} <= present),
+            highlights=tuple(h for h in self.highlights if {h.method, h.against} <= present),
         )
 
     def _check_added(self, name: str, keywords: Keywords, taken: Sequence[str]) -> None:

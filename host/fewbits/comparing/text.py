@@ -153,17 +153,21 @@ def _ratio_sentence(ratio: Ratio) -> str:
     line += f"{estimate.value:#.4g}"
     if low < high:
         line += f" ({low:#.4g} to {high:#.4g})"
-    if ratio.most is None:
-        return line + "."
-    outcome = "met" if estimate.value <= ratio.most else "missed"
-    if estimate.low is None or low <= ratio.most < high:
-        outcome += ", though not beyond doubt"
-    return f"{line}; the target of {ratio.most:.3g} is {outcome}."
+    return line + "."
 
 
 def _remarks(found: Findings) -> list[str]:
     averages = f"Geometric means at δ = {found.delta:g}" if found.delta else "Means"
     remarks = [f"{averages}, with 95% intervals. Ratios are to {found.baseline}, run by run."]
+    if grids := [
+        f"{row.method} {_count(row.metrics['uncounted_bytes'])}"
+        for row in found.main_rows()
+        if "uncounted_bytes" in row.metrics
+    ]:
+        remarks.append(
+            "Bytes down leave out ICQ's grids, which the published agent works out for itself: "
+            f"{', '.join(grids)}."
+        )
     if found.interrupted:
         remarks.append(f"Interrupted: this covers the first {counted(found.runs, 'run')}.")
     stops: dict[str, list[str]] = {}

@@ -11,9 +11,8 @@ import numpy as np
 
 from fewbits.boards.board import Board, fleet_of
 from fewbits.boards.connecting import emulate
-from fewbits.boards.fleet import Fleet
-from fewbits.boards.roster import Roster
-from fewbits.comparing.problems import Problem, Simulated, Span
+from fewbits.comparing.fleets import GridCountingFleet, StreamingFleet
+from fewbits.comparing.problems import Problem, Simulated
 from fewbits.comparing.study import BOUND, BYTE, CALLS, Study
 from fewbits.emulation.replay import Replay
 from fewbits.errors import BoardError, FewbitsError, UsageError
@@ -21,9 +20,6 @@ from fewbits.experiment import unused
 from fewbits.experiment.commands import COMMANDS
 from fewbits.results import Outcome, Readings, StopReason, Verdict
 from fewbits.stats.arrays import Floats
-from fewbits_shared.codecs import NAMES
-from fewbits_shared.grids import Settings
-from fewbits_shared.request import Order
 
 CURVES = ("regret", "payload_bits_per_pull", "wire_bits_per_pull")
 
@@ -50,26 +46,6 @@ def checkpoints(pulls: int) -> list[int]:
     """Enough for a smooth curve on a linear axis and on a logarithmic one."""
     points = np.append(np.geomspace(min(10, pulls), pulls, 30), np.linspace(0, pulls, 21))
     return sorted({round(point) for point in points.tolist()} - {0})
-
-
-class StreamingFleet(Fleet):
-    """Boards that send every reading as one byte, and leave the averaging to the host."""
-
-    def __init__(self, roster: Roster, span: Span) -> None:
-        super().__init__(roster)
-        unit = (span[1] - span[0]) / 255
-        self._bytewise = Settings(NAMES.index("sq"), span[0], unit, 8, fixed=True)
-
-    def measure(
-        self, settings: Settings, orders: list[Order], *limits: Any, **more: Any
-    ) -> Readings:
-        singles = [Order(o.arm, o.count * o.size, 1, self._bytewise.base) for o in orders]
-        readings = super().measure(self._bytewise, singles, *limits, **more)
-        for order, groups in zip(orders, readings.groups, strict=False):
-            whole = groups.means[: len(groups.means) // order.size * order.size]
-            groups.means = np.reshape(whole, (-1, order.size)).mean(axis=1).tolist()
-            groups.size, groups.step = order.size, 0.0
-        return readings
 
 
 class _RunRecorder:
@@ -159,17 +135,26 @@ def _try_method(study: Study, name: str, problem: Problem, keywords: dict[str, A
     options = COMMANDS[study.goal].options_type(**keywords)
     for idle in unused.in_run(options).keys() - study.methods[name].keys():
         del keywords[idle]
-    with emulate(sensor, paced=False) as board:
+    sensors = sensor.one_for_each_arm() if study.board_for_each_arm else sensor
+    with emulate(sensors, paced=False) as board:
+        fleet = fleet_of(board)
         if name == BYTE and study.goal == "best":
-            board = Board(StreamingFleet(fleet_of(board).roster, study.span))
-        result = CALLS[study.goal](board, **keywords)
+            fleet = StreamingFleet(fleet.roster, study.span)
+        elif keywords.get("method") == "icq":
+            fleet = GridCountingFleet(fleet.roster)
+        result = CALLS[study.goal](Board(fleet), **keywords)
     if result.reason == StopReason.INTERRUPTED:
         raise KeyboardInterrupt
     if result.reason in (StopReason.BOARD_LOST, StopReason.SENSOR_FAULT):
         raise BoardError(" ".join(result.notes))
-    if isinstance(result, Verdict):
-        return _of_verdict(result, sensor, list(board.arms))
-    return _of_outcome(result, recorder, keywords["pulls"])
+    if isinstance(result, Outcome):
+        return _of_outcome(result, recorder, keywords["pulls"])
+    trial = _of_verdict(result, sensor, list(board.arms))
+    if isinstance(fleet, GridCountingFleet):
+        trial.metrics["uncounted_bytes"] = fleet.grid_bytes
+        trial.metrics["bytes_down"] -= fleet.grid_bytes
+        trial.metrics["wire_bytes"] -= fleet.grid_bytes
+    return trial
 
 
 def try_all(study: Study, seed: int) -> Trials:
