@@ -243,15 +243,17 @@ def caution(options: Namespace) -> Iterator[Row]:
             )
 
 
-def _river(seed: int, recording: Mapping[str, Floats], peer: str, scale: float) -> Floats:
+def river_policy(peer: str, seed: int) -> Any:
     """Without two first pulls of each arm, its Thompson sampling can stay on the first for good."""
     from river import bandit, proba
 
-    sensor = fewbits.Replay(recording, True, seed)
     if peer == "UCB":
-        policy: Any = bandit.UCB(delta=1, seed=seed)
-    else:
-        policy = bandit.ThompsonSampling(proba.Gaussian(), burn_in=2, seed=seed)
+        return bandit.UCB(delta=1, seed=seed)
+    return bandit.ThompsonSampling(proba.Gaussian(), burn_in=2, seed=seed)
+
+
+def _river(seed: int, recording: Mapping[str, Floats], peer: str, scale: float) -> Floats:
+    sensor, policy = fewbits.Replay(recording, True, seed), river_policy(peer, seed)
     arms, chosen = list(range(len(sensor.arms))), []
     for _ in range(HORIZONS[-1]):
         chosen.append(policy.pull(arms))

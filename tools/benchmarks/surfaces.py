@@ -84,18 +84,22 @@ def ours_early(sensor: Response, seed: int) -> dict[str, int]:
     return settings
 
 
-def tpe_early(sensor: Response, seed: int) -> dict[str, int]:
-    """Optuna's default sampler, scored by its best trial."""
+def tpe(objective: Callable[[Any], float], seed: int) -> dict[str, int]:
+    """The best trial of Optuna's default sampler."""
     import optuna
 
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
+    study.optimize(objective, n_trials=EARLY)
+    return dict(study.best_params)
+
+
+def tpe_early(sensor: Response, seed: int) -> dict[str, int]:
     def reading(trial: Any) -> float:
         axes = sensor.arms.items()
         return sensor.read(**{name: trial.suggest_int(name, 0, axis[-1]) for name, axis in axes})
 
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
-    study.optimize(reading, n_trials=EARLY)
-    return dict(study.best_params)
+    return tpe(reading, seed)
 
 
 def skopt_early(sensor: Response, seed: int) -> dict[str, int]:
