@@ -192,3 +192,9 @@ def test_lines_are_counted_through_cells_that_span_several(read):
     assert "line 4:" in recording.notes[0]
     with pytest.raises(UsageError, match="line 305 starts with #"):
         read(rows.replace("a,?", "#a,1"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_with_its_mark_gives_what_utf_8_does(read, encoding):
+    text = "\ufeffarm\treward\r\ncôté\t21.5 °C\r\nmât\t19 °C\r\n"
+    assert lists(read(text.encode(encoding))) == {"côté": [21.5], "mât": [19]}

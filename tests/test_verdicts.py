@@ -79,8 +79,9 @@ def test_the_time_left_is_of_the_right_size():
     reports, verdict = follow([0, 0.7])
     halfway = next(each for each in reports if each.seconds > verdict.seconds / 3)
     assert 1 / 4 < halfway.seconds_left / (verdict.seconds - halfway.seconds) < 4
-    likely, time = wording_of(halfway).outlook(0)
-    assert likely.startswith("Likely answer: b. Still checking") and time.endswith(" min left.")
+    likely, checking, time = wording_of(halfway).outlook(0)
+    assert likely == "Likely answer: b." and checking.startswith("Still checking")
+    assert time.endswith(" min left.")
     assert verdict.seconds_left is None
 
 
@@ -88,7 +89,7 @@ def test_a_budget_that_cannot_suffice_is_told_early_with_a_tolerance_that_would(
     reports, verdict = follow([0, 0.01], max_pulls=2000)
     warning = next(each for each in reports if each.tolerance_needed)
     assert verdict.status == "undecided" and warning.pulls < 1000
-    assert "--tolerance" in wording_of(warning).outlook(0)[1]
+    assert "--tolerance" in wording_of(warning).outlook(0)[-1]
     settled = follow([0, 0.01], max_pulls=2000, tolerance=warning.tolerance_needed)[1]
     assert settled.status == "decided"
 
@@ -99,3 +100,50 @@ def test_a_long_table_leaves_the_verdict_on_the_screen(height):
     screen = Screen(Console(file=io.StringIO(), width=60, height=height))
     lines = screen.summary(replace(verdict, notes=["A long note. " * 8])).splitlines()
     assert height - 4 <= len(lines) < height and lines[0].startswith("arm99 has the highest")
+
+
+def test_the_live_view_cuts_no_name():
+    names = [f"the antenna on the north-east mast, no. {number}" for number in range(9)]
+    verdict = replace(best(lambda arm, rng: rng.gauss(arm, 1)), chosen=names[:1], checking=names)
+    assert wording_of(verdict).outlook(0, 80)[1] == f"Still checking {names[0]} and 8 more."
+    assert wording_of(verdict).outlook(0, 60)[1] == "Still checking 9 arms."
+
+
+@pytest.mark.parametrize(("spread", "said"), [(0, True), (0.01, False), (30, False)])
+def test_run_says_that_its_leader_never_varied(spread, said):
+    rng = random.Random(1)
+
+    def read(arm):
+        return rng.gauss(4095.3, spread) if arm == 1 else rng.gauss(900, 30)
+
+    board = fewbits.emulate(SimpleNamespace(arms=list("abc"), read=read))
+    notes = fewbits.run(board, pulls=2000, seed=1).notes
+    assert any("of b never varied" in note for note in notes) == said
+
+
+def test_an_arm_that_loses_no_packet_is_no_stuck_sensor():
+    rng = random.Random(1)
+
+    def read(arm):
+        return 100 if rng.random() < (0.5, 1, 0.6)[arm] else None
+
+    board = fewbits.emulate(SimpleNamespace(arms=list("abc"), read=read, missing=0), paced=False)
+    assert fewbits.best_arm(board, seed=1).caveats == []
+    assert not any("wiring" in note for note in fewbits.run(board, pulls=2000, seed=1).notes)
+
+
+def test_the_verdict_gives_the_cause_where_no_arm_could_be_read():
+    verdict = best(lambda arm, rng: "3.3V")
+    assert "read returned '3.3V'" in headline(verdict) and len(verdict.notes) == 1
+
+
+def test_the_verdict_on_a_recording_names_an_arm_left_out_and_no_duration():
+    rng = random.Random(1)
+    rows = {"a": 50, "b": 50, "late": 5}
+    recording = {
+        name: [rng.gauss(9 * level, 1) for _ in range(rows[name])]
+        for level, name in enumerate(rows)
+    }
+    said = headline(fewbits.best_arm(fewbits.emulate(fewbits.Replay(recording))))
+    assert said.startswith("b has") and "late (5 rows)" in said
+    assert "from a recording" in said and "measured over" not in said

@@ -23,8 +23,8 @@ from fewbits.stats.arrays import Ints
 
 MAX_BOARDS = 128
 ANOTHER_SENSOR = (
-    "That run measured another sensor, and readings of two must not be mixed. Put the first one "
-    "back, or start a new run."
+    "That run measured another sensor, or its files have changed since, and readings of two must "
+    "not be mixed. Put the first one back, or start a new run."
 )
 _ANOTHER_BOARD = (
     "That run measured another board, and readings of two must not be mixed. Name the right ports "

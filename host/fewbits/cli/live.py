@@ -49,7 +49,8 @@ class Standings:
         elif result:
             parts += wording_of(result).progress()
             if any(arm.mean is not None for arm in result.arms):
-                outlook = wording_of(result).outlook(monotonic() - began - result.seconds)
+                since = monotonic() - began - result.seconds
+                outlook = wording_of(result).outlook(since, console.width)
                 most = max(min(room - len(outlook), _MOST_ARMS), 2)
                 lines = [*Screen(console).overview(result, most), text(""), *map(text, outlook)]
         lines.append(text("   ".join([*parts, "Ctrl-C stops"]), "bold"))

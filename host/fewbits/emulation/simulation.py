@@ -46,6 +46,9 @@ class Simulation:
         rates = [isinstance(each, Replay) and each.is_rate for each in self._sensors]
         return bool(rates) and all(rates)
 
+    def is_recorded(self) -> bool:
+        return any(isinstance(each, Replay) for each in self._sensors)
+
     def loops(self) -> bool:
         return any(isinstance(each, Replay) and each.loop for each in self._sensors)
 

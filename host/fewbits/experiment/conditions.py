@@ -18,6 +18,7 @@ class Conditions:
     in_real_time: waiting gives later readings, which it does not for a recording.
     low, high: the ends of the sensors' `limits`, widened to any `missing` score.
     missing: the score of a missing reading, where all sensors declare the same.
+    recorded: the readings come from a recording.
     is_rate: the readings are a recording that lies between 0 and 1 throughout.
     notes: what was skipped or counted when the recording was read.
     caveats: which of its arms were left out, which a verdict must say itself.
@@ -31,6 +32,7 @@ class Conditions:
     low: float | None = None
     high: float | None = None
     missing: float | None = None
+    recorded: bool = False
     is_rate: bool = False
     notes: list[str] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
@@ -48,6 +50,7 @@ class Conditions:
             low=low,
             high=high,
             missing=fleet.roster.missing,
+            recorded=simulation.is_recorded(),
             is_rate=simulation.is_rate(),
             notes=simulation.notes(),
         )

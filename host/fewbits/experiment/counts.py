@@ -36,6 +36,10 @@ class Counts:
         """Whether there are readings, but every one of them was missing."""
         return bool(self.good) and self._missing == self.good
 
+    def lost_some(self, arm: int) -> bool:
+        """Whether any of an arm's readings got the `missing` score."""
+        return self.received[arm] < self.attempts[arm] - self.failed[arm]
+
     def add(self, readings: Readings) -> None:
         self.ran_out = []
         for groups in readings.groups:

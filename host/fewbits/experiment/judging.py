@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from fewbits.experiment import stuck
 from fewbits.experiment.counts import Counts
 from fewbits.experiment.options import BestOptions
 from fewbits.learners.base import Judge
@@ -88,12 +89,7 @@ class Referee:
     def stuck(self) -> list[int]:
         """The chosen arms that never varied while most others did, as a dead probe would not."""
         learner = self._learner
-        unvaried, means = learner.unvaried_arms(), learner.mean[np.isfinite(learner.mean)]
-        if not unvaried or 2 * len(unvaried) > len(means):
-            return []
-        is_rate = means.min() > -0.1 and means.max() < 1.1  # of which 0 and 1 are usual values
-        stuck = set(unvaried).intersection(self.chosen())
-        return sorted(arm for arm in stuck if not (is_rate and learner.mean[arm] in (0, 1)))
+        return stuck.suspects(self.chosen(), learner.unvaried_arms(), learner.mean, self._counts)
 
     def sound(self) -> bool:
         """Whether every arm was judged, on assumptions that the readings have not belied."""

@@ -21,6 +21,13 @@ def failure_rates(arms: Iterable[int], counts: Counts, names: Sequence[str]) -> 
     return listed([f"{names[a]} ({counts.failed[a] / counts.attempts[a]:.0%})" for a in arms])
 
 
+def on_stuck(arms: Iterable[int], names: Sequence[str]) -> str:
+    return (
+        f"The readings of {named(arms, names)} never varied while the others' did, so check the "
+        "wiring."
+    )
+
+
 def on_dropouts(counts: Counts, names: Sequence[str]) -> Iterator[str]:
     """Of the arms and boards that could not be read to the end."""
     lost = [arm for arm, state in counts.dropped_out.items() if state == LOST]

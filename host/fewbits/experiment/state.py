@@ -56,6 +56,7 @@ class RunState:
             "pulls": self.counts.pulls,
             "rounds": self.learner.rounds,
             "seconds": self.counts.seconds,
+            "recorded": self._setup.conditions.recorded,
             "arms": self._arms(leader, still_in),
             "link": self.counts.traffic,
             "unit": self._setup.unit,

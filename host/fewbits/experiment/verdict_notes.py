@@ -15,13 +15,12 @@ from fewbits.stats.claims import FEWEST_PULLS
 def caveats(state: RunState, learner: Judge, referee: Referee) -> Iterator[str]:
     """What must not be missed by someone who reads only the verdict."""
     counts, names, chosen = state.counts, state.names, referee.chosen()
-    if equal := learner.equal_arms():
+    if learner.leader() is None:  # the failures are then all that there is to say
+        yield from notes.on_dropouts(counts, names)
+    if (equal := learner.equal_arms()) and not counts.nothing_received:
         yield f"Equal, with one and the same value every time: {notes.named(equal, names)}."
     if stuck := referee.stuck():
-        yield (
-            f"The readings of {notes.named(stuck, names)} never varied while the others' did, "
-            "so check the wiring."
-        )
+        yield notes.on_stuck(stuck, names)
     if unreliable := referee.unreliable():
         yield (
             f"Many readings of {notes.failure_rates(unreliable, counts, names)} failed, and a "
@@ -37,7 +36,8 @@ def others(
 ) -> Iterator[str]:
     """What else a reader should know."""
     counts, names = state.counts, state.names
-    yield from notes.on_dropouts(counts, names)
+    if learner.leader() is not None:
+        yield from notes.on_dropouts(counts, names)
     if reopened := referee.reopened():
         yield (
             "Not compared with the rest, having lost only to such an arm: "

@@ -71,6 +71,7 @@ class Result:
     settings: its value on each axis, if the sensor has axes.
     reason: why the run stopped; `running` in a progress report.
     seconds: the time that the readings cover.
+    recorded: they came from a recording, so `seconds` is only how long that took to replay.
     board: the id of each board.
     notes: what a reader should also know, in sentences.
     dangers: those of the notes that say that hardware may not be safe.
@@ -82,6 +83,7 @@ class Result:
     pulls: int
     rounds: int
     seconds: float
+    recorded: bool = False
     arms: list[Arm]
     link: Traffic
     unit: str

@@ -10,7 +10,7 @@ from pathlib import Path
 from fewbits.errors import UsageError
 from fewbits.tables.cells import DecimalMark, as_name, folded, is_reading, shown
 from fewbits.tables.layout import Row, find_layout, is_position, spell_out
-from fewbits.tables.text import Damage, read_lines
+from fewbits.tables.text import Damage, open_text, read_lines
 
 _SPREADSHEETS = {".ods", ".xls", ".xlsx", ".xlsm", ".xlsb", ".numbers"}
 _LABEL = re.compile(r"#\s*(\d*)")
@@ -144,7 +144,7 @@ def open_table(
     path = Path(path)
     table = None
     try:
-        with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        with open_text(path) as file:
             table = Table(read_lines(file), names, decimal, header_line)
             yield table
             table.mark.confirm()

@@ -1,7 +1,9 @@
 """The lines of a file, however large, and the count of those that could not be read."""
 
+import codecs
 import io
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TextIO
 
 from fewbits.errors import UsageError
@@ -11,8 +13,15 @@ MAX_LINE = 1_000_000  # characters
 _BLOCK = 1 << 14
 
 
+def open_text(path: Path) -> TextIO:
+    """As UTF-8, unless its byte-order mark says UTF-16, which Windows PowerShell's `>` writes."""
+    file = path.open("rb")
+    is_wide = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    return io.TextIOWrapper(file, "utf-16" if is_wide else "utf-8-sig", "replace", newline="")
+
+
 def read_lines(file: TextIO) -> Iterator[str]:
-    """The lines of a file opened with `errors="replace"`. Fails early on a file with no end."""
+    """The lines of a file from `open_text`. Fails early on a file with no end."""
     count = 0
     while block := file.read(_BLOCK):
         rest_of_line = file.readline(MAX_LINE)

@@ -9,7 +9,7 @@ from typing import Any
 from fewbits.boards.fleet import Fleet
 from fewbits.emulation.simulation import Simulation
 from fewbits.errors import flag
-from fewbits.experiment import notes
+from fewbits.experiment import notes, stuck
 from fewbits.experiment.arm_files import listed_features
 from fewbits.experiment.commands.base import Command
 from fewbits.experiment.conditions import Setup
@@ -60,6 +60,7 @@ class Run(Command[RunOptions, Outcome]):
         own_policy = not isinstance(options.policy, str)
         pooling = Pooling(len(setup.names), fixed_level=True, exact=own_policy)
         self.state = RunState(setup, options, self._learner, pooling)
+        self._constancy = stuck.Constancy()
 
     @classmethod
     def complete(cls, options: RunOptions, fleet: Fleet, names: Sequence[str]) -> None:
@@ -96,6 +97,10 @@ class Run(Command[RunOptions, Outcome]):
             losses = [abs(best - means[g.arm]) * (g.good + g.failed) for g in readings.groups]
             readings.regret = float(sum(losses))
 
+    def tell(self, readings: Readings) -> None:
+        super().tell(readings)
+        self._constancy.add(readings.groups)
+
     def result(self, reason: StopReason = StopReason.RUNNING, note: str = "") -> Outcome:
         learner = self._learner
         if self.state.counts.nothing_received and reason not in FROM_OUTSIDE:
@@ -111,8 +116,19 @@ class Run(Command[RunOptions, Outcome]):
     def _notes(self) -> Iterator[str]:
         counts, names = self.state.counts, self.state.names
         yield from notes.on_dropouts(counts, names)
+        if suspects := self._stuck():
+            yield notes.on_stuck(suspects, names)
         yield from notes.on_readings(counts, names, self._learner.in_use())
         yield from self.state.pooling.notes(self._learner.leader(), self.options.sign, names)
         yield from self._learner.notes(names)
         yield from self._conditions.caveats
         yield from self._conditions.notes
+
+    def _stuck(self) -> list[int]:
+        """The leader, if its readings never varied while the others' did."""
+        leader, values = self._learner.leader(), self._constancy.values
+        if leader is None or not self._constancy.is_sure_of(leader):
+            return []
+        means = self._learner.mean.copy()
+        means[leader] = values[leader]
+        return stuck.suspects([leader], values, means, self.state.counts)

@@ -125,7 +125,7 @@ class ResultWording(ABC, Generic[ResultT]):
         """The notes that belong in the headline."""
         return []
 
-    def outlook(self, seconds_since: float) -> list[str]:
+    def outlook(self, seconds_since: float, width: int = 80) -> list[str]:
         """For the live view: where a running run is heading, some seconds after this result."""
         return []
 
@@ -173,6 +173,8 @@ class ResultWording(ABC, Generic[ResultT]):
         return f"{number} {self.result.unit}" if self.result.unit else number
 
     def _measured_over(self) -> str:
+        if self.result.recorded:
+            return "from a recording"
         return f"measured over {duration(self.result.seconds)}"
 
     def _some_arm_not_judged(self) -> bool:

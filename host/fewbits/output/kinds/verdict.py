@@ -54,13 +54,13 @@ class VerdictWording(ResultWording[Verdict]):
     def caveats(self) -> list[str]:
         return self.result.caveats
 
-    def outlook(self, seconds_since: float) -> list[str]:
+    def outlook(self, seconds_since: float, width: int = 80) -> list[str]:
         verdict = self.result
-        lines = [f"Likely answer: {listed(verdict.chosen, _LIVE_NAMES) or 'none'}."]
+        lines = [_naming("Likely answer:", verdict.chosen or ["none"], width)]
         if verdict.checking:
-            lines[0] += f" Still checking {listed(verdict.checking, _LIVE_NAMES)}."
+            lines.append(_naming("Still checking", verdict.checking, width))
         elif verdict.seconds_left:
-            lines[0] += " Watching that it holds over time."
+            lines.append("Watching that it holds over time.")
         if verdict.tolerance_needed:
             enough = as_typed(_just_above(verdict.tolerance_needed))
             lines.append(f"The budget will probably not settle this. --tolerance {enough} would.")
@@ -113,6 +113,14 @@ class VerdictWording(ResultWording[Verdict]):
         if self._some_arm_not_judged():
             return []
         return ["The readings are too few, or drift too much, to say what --tolerance would do."]
+
+
+def _naming(opening: str, names: list[str], width: int) -> str:
+    """A line with as many of the names as fit whole, or else with their number."""
+    for most in range(_LIVE_NAMES, 0, -1):
+        if len(line := f"{opening} {listed(names, most)}.") <= width or len(names) == 1:
+            return line
+    return f"{opening} {counted(len(names), 'arm')}."
 
 
 def _roughly(seconds: float) -> str:
