@@ -60,7 +60,8 @@ class Learner(ABC):
 
     def contenders(self) -> list[int]:
         """The arms that are in the answer or, but for the tolerance, may yet be."""
-        return [int(arm) for arm in self.live]
+        arms: list[int] = self.live.tolist()
+        return arms
 
     def rng(self) -> np.random.Generator:
         """Random numbers that depend only on the seed and the round, as resuming requires."""
@@ -86,7 +87,8 @@ class Player(Learner):
 
     def in_use(self) -> list[int]:
         """The arms that a run which goes on would still read."""
-        return [int(arm) for arm in self.live]
+        arms: list[int] = self.live.tolist()
+        return arms
 
 
 class Judge(Learner):

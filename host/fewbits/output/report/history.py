@@ -60,8 +60,12 @@ class History:
 
     def note_exits(self, state: RunState) -> None:
         """A race may take a paused arm up again. Then its last exit is the one that counts."""
+        contenders = state.learner.contenders()
+        if len(contenders) == len(state.names):
+            self.exits = {}
+            return
         now = Exit(state.learner.rounds, state.counts.pulls)
-        out = np.setdiff1d(state.listed_arms(), state.learner.contenders(), assume_unique=True)
+        out = np.setdiff1d(state.listed_arms(), contenders, assume_unique=True)
         names = [state.names[arm] for arm in out.tolist()]
         self.exits = {name: self.exits.get(name, now) for name in names}
 
