@@ -20,7 +20,7 @@ from fewbits.cli import main
 from fewbits.errors import BoardError, UsageError
 from fewbits.flashing import flasher, network
 from fewbits_firmware import lease
-from fewbits_shared.mqtt import LEASE_SECONDS, OFFLINE, ONLINE
+from fewbits_shared.mqtt import LEASE_SECONDS, OFFLINE, ONLINE, RELEASE
 from support import ROOT, UnixBoard, wait_for
 
 SENSOR = """
@@ -187,6 +187,16 @@ def test_a_board_is_free_again_once_its_host_is_silent(monkeypatch):
     board.receive(late)
     board.receive(message(b"2222", 1, b"second"))
     assert board.read() == b"second"
+
+
+def test_a_last_request_to_rest_counts_though_its_host_lets_go_at_once():
+    said = []
+    board = lease.Lease("roof", lambda topic, text, retain: said.append(text))
+    board.renew()
+    header = bytes.fromhex(said[-1].split()[2].decode()) + b"host\0\0\0"
+    board.receive(header + b"\1rest")
+    board.receive(header + b"\2" + RELEASE)
+    assert board.read() == b"rest" and not board.taken
 
 
 def test_a_board_gives_up_a_broker_that_falls_silent(broker, tmp_path):

@@ -81,7 +81,8 @@ class Lease:
             self._publish(self._answers_on, self._host + frame, False)
 
     def _end(self) -> None:
-        self._host = self._count = self._frames = b""
+        """Frames that have come still count: the last is usually the request to rest."""
+        self._host = self._count = b""
         self.renew()
 
     def _announce(self) -> None:
