@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
@@ -13,8 +14,9 @@ import fewbits
 from brokers import PASSWORD, Bystander, Mosquitto, certificate, free_port, served
 from fewbits.cli import main
 from fewbits.errors import LinkError, UsageError
-from fewbits.link import mqtt, mqtt_broker
+from fewbits.link import clock, mqtt, mqtt_address, mqtt_broker
 from fewbits.link.mqtt_address import PASSWORD_VARIABLE, parse
+from fewbits_shared.mqtt import OFFLINE
 from support import FEWBITS, Gaussian, wait_for
 
 AT_ONCE = ["--min-seconds", "0"]
@@ -221,11 +223,68 @@ def test_a_password_is_in_nothing_that_a_run_writes(secure, monkeypatch, tmp_pat
 
 def test_a_password_is_asked_for_once(secure, monkeypatch):
     asked = []
-    monkeypatch.setattr(mqtt_broker, "_accepted_passwords", {})
+    monkeypatch.setattr(mqtt_address, "_typed", {})
     monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
     monkeypatch.setattr("getpass.getpass", lambda prompt, _: asked.append(prompt) or PASSWORD)
     fewbits.connect(f"{secure.as_user('host')}/site/+", ca=secure.ca).close()
     assert asked == [f"Type the password for host@localhost:{secure.port}.\n"]
+
+
+def test_only_the_calling_thread_asks_for_a_password_and_again_if_it_was_wrong(secure, monkeypatch):
+    """A prompt in another thread would not see Ctrl-C, and would leave the terminal mute."""
+
+    def type_next(prompt, _):
+        asked_in.append(threading.current_thread())
+        return ["wrong", PASSWORD][len(asked_in) - 1]
+
+    def errors():
+        with fewbits.connect(url, ca=secure.ca, each=True) as boards:
+            return fewbits.run(boards, each=True, pulls=8).errors
+
+    asked_in, url = [], f"{secure.as_user('host')}/site/roof"
+    monkeypatch.setattr(mqtt_address, "_typed", {})
+    monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
+    monkeypatch.setattr("getpass.getpass", type_next)
+    assert "refuses the password" in errors()["roof"]
+    assert errors() == errors() == {}
+    assert asked_in == [threading.main_thread()] * 2
+
+
+def test_a_password_that_is_no_text_is_only_a_wrong_one(secure, monkeypatch):
+    monkeypatch.setenv(PASSWORD_VARIABLE, "caf\udce9")
+    with pytest.raises(LinkError, match="refuses the password"):
+        fewbits.connect(f"{secure.as_user('host')}/site/roof", ca=secure.ca)
+
+
+def test_plus_misses_no_board_when_the_announcements_stall(broker, monkeypatch):
+    def stall_once(message):
+        heard.append(message)
+        time.sleep(0.5 if len(heard) == 2 else 0)
+        return read(message)
+
+    heard, read = [], mqtt.Announcement.read
+    with Bystander(broker) as other:
+        for name in "abc":
+            other.publish(f"site/{name}/state", OFFLINE, retain=True)
+    monkeypatch.setattr(mqtt.Announcement, "read", stall_once)
+    assert sorted(mqtt.discover(parse(f"{broker.url}/site/+"), None)) == ["a", "b", "c"]
+
+
+def test_a_host_among_many_sleeps_until_the_answer_comes(broker, monkeypatch):
+    class Slow(Counting):
+        def select(self, arm):
+            time.sleep(0.3)
+
+    def hold():
+        clock.share(10_000, threading.Event())  # it would look only every 20 s
+        board.apply("arm1")
+
+    url, looks, read = f"{broker.url}/site/roof", [], mqtt.MqttStream.read
+    with served({url: Slow([0, 0])}), fewbits.connect(url) as board:
+        monkeypatch.setattr(mqtt.MqttStream, "read", lambda self: looks.append(1) or read(self))
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(hold).result(10)
+    assert 2 <= len(looks) <= 12
 
 
 @pytest.mark.parametrize(

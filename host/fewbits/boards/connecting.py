@@ -196,6 +196,8 @@ def find_boards(port: Any, options: PortOptions) -> list[tuple[str | None, Any]]
     named: list[tuple[str | None, Any]] = []
     for name, target in given:
         transport = transport_of(target) if isinstance(target, str) else None
+        if transport:
+            transport.prepare(target)
         if transport and transport.is_wildcard(target):
             require(not name, f"The boards of a + cannot share the name {name}. Leave it out.")
             named += transport.expand(target, options).items()

@@ -144,7 +144,7 @@ class Session:
         yield from self._command(request.HOLD, arm)
         self.held, self.in_use, self.rest_failure = arm, False, ""
 
-    def _in_session(self, attempt: Callable[[], Iterable[bool]]) -> Task[None]:
+    def _in_session(self, attempt: Callable[[], Iterable[bool | clock.Asleep]]) -> Task[None]:
         """Run an exchange, greeting the board first whenever it needs that."""
         for _ in range(_MOST_RESTARTS):
             try:

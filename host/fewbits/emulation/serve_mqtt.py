@@ -41,7 +41,8 @@ def on_mqtt(
             _take_events(events, lease, 0)
             ready(url)
             while not (stop and stop.is_set()):
-                idle = emulator.spare_ms and not lease.taken
+                in_run = lease.taken and emulator.agent.sensor.active
+                idle = emulator.spare_ms and not in_run
                 _take_events(events, lease, _IDLE_SECONDS if idle else emulator.spare_ms / 1000)
                 if not broker.trouble:
                     lease.end_if_silent()

@@ -20,6 +20,7 @@ from fewbits_shared.greeting import Greeting
 def greet_all(url: str, ca: str | None, patience: float) -> dict[str, Greeting | FewbitsError]:
     """Greet the boards of one URL side by side. No frame is sent to one that is in a run."""
     mqtt, options = Mqtt(), PortOptions(ca=ca)
+    mqtt.prepare(url)
     urls = list(mqtt.expand(url, options).values()) if mqtt.is_wildcard(url) else [url]
     with ExitStack() as stack:
         streams = [stack.enter_context(closing(mqtt.open(each, options))) for each in urls]

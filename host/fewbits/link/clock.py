@@ -1,23 +1,27 @@
 """Time, and waiting for several boards at once.
 
 A task is a generator that yields True whenever it waits for the outside world, and False when it
-only gives the others a turn. Under `--each`, every board's thread gathers its own tasks.
+only gives the others a turn. If what it waits for will wake its thread, it yields an `Asleep`, and
+need not be looked at all the time. Under `--each`, every board's thread gathers its own tasks.
 """
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from time import monotonic as now
-from typing import TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from fewbits.errors import FewbitsError
 
 __all__ = [
+    "Asleep",
     "Overdue",
     "Task",
+    "alarm",
     "complete",
     "gather",
     "let_finish",
@@ -28,11 +32,19 @@ __all__ = [
     "wait",
 ]
 
+
+class Asleep(NamedTuple):
+    """A task has nothing to do until this time, or until its thread's `alarm` is set."""
+
+    until: float
+
+
 K = TypeVar("K")
 T = TypeVar("T")
-Task: TypeAlias = Generator[bool, None, T]
+Task: TypeAlias = Generator[bool | Asleep, None, T]
 
 _SHORTEST_SLEEP, _LONGEST_SLEEP = 0.0001, 0.02  # seconds between two looks at idle tasks
+_NAP_PER_THREAD = 0.002  # seconds; sleeping tasks, too, may be overdue or be told to stop
 _LONGEST_TURN = 1.0  # seconds
 
 
@@ -44,7 +56,11 @@ class _ThisThread(threading.local):
     """How the current thread waits. See `share`."""
 
     shortest_sleep = _SHORTEST_SLEEP
+    longest_nap = _LONGEST_SLEEP
     stop: threading.Event | None = None
+
+    def __init__(self) -> None:
+        self.alarm = threading.Event()
 
 
 _thread = _ThisThread()
@@ -56,6 +72,12 @@ def share(threads: int, stop: threading.Event) -> None:
     Only the main thread gets Ctrl-C. Once `stop` is set, this one gets it from `sleep` or `gather`.
     """
     _thread.shortest_sleep, _thread.stop = threads * _SHORTEST_SLEEP, stop
+    _thread.longest_nap = max(threads * _NAP_PER_THREAD, _LONGEST_SLEEP)
+
+
+def alarm() -> threading.Event:
+    """What another thread may set to wake this one's sleeping tasks."""
+    return _thread.alarm
 
 
 def let_finish() -> None:
@@ -119,11 +141,14 @@ def gather(
     while True:
         if _thread.stop and _thread.stop.is_set():
             raise KeyboardInterrupt
-        idle = True
+        idle, asleep_until = True, math.inf
         for key, task in tasks.items():
             if key not in results:
                 try:
-                    idle &= next(task)
+                    state = next(task)
+                    idle &= bool(state)
+                    until = state.until if isinstance(state, Asleep) else -math.inf
+                    asleep_until = min(asleep_until, until)
                 except StopIteration as stop:
                     results[key] = stop.value
                 except FewbitsError as error:
@@ -132,7 +157,10 @@ def gather(
             return results
         if overdue():
             raise Overdue
-        if idle:  # look often at first, so that quick answers stay quick
+        if asleep_until > -math.inf:
+            _thread.alarm.wait(min(asleep_until - now(), _thread.longest_nap))
+            _thread.alarm.clear()
+        elif idle:  # look often at first, so that quick answers stay quick
             sleep(min(max((now() - began) / 32, _thread.shortest_sleep), _LONGEST_SLEEP))
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from fewbits.errors import LinkError
 from fewbits.link import clock
-from fewbits.link.mqtt_address import BOARD_NAME, EVERY_BOARD, Address, parse
+from fewbits.link.mqtt_address import BOARD_NAME, EVERY_BOARD, Address, parse, password_for
 from fewbits.link.transport import PortOptions, Transport
 from fewbits.link.wire import log
 from fewbits_shared.mqtt import FIELD_BYTES, IN, LEASE_SECONDS, OFFLINE, ONLINE, OUT, RELEASE, STATE
@@ -75,6 +75,7 @@ def discover(address: Address, ca: str | None) -> dict[str, bool]:
             while clock.now() < listen_until:
                 broker.check({subscription: f"read {topic}"})
                 clock.sleep(0.01)
+            broker.catch_up()  # the pause may have been the network's, or this computer's
     if not found:
         raise LinkError(
             f"No board has announced itself under {address.topic} on {address.login.broker}, or "
@@ -96,6 +97,8 @@ class MqttStream:
     broker is away in mid-run, frames are lost, as on a bad radio.
     """
 
+    wakes_reader = True
+
     def __init__(self, address: Address, ca: str | None) -> None:
         self.device = address.url
         self._topic = topic = address.topic
@@ -103,6 +106,7 @@ class MqttStream:
         self._lock = threading.Lock()  # paho's thread, the reminders and the user all send
         self._announcement: Announcement | None = None
         self._answers: deque[bytes] = deque(maxlen=_MOST_WAITING)
+        self._readers_alarm = clock.alarm()
         self._reached = False  # the board has answered this host
         self._closed = False
         self._first_frame = b""  # written before the board could be asked
@@ -121,6 +125,7 @@ class MqttStream:
             self._subscriptions = stack.pop_all()
 
     def read(self) -> bytes:
+        self._readers_alarm = clock.alarm()
         if self._answers:
             return self._answers.popleft()
         # Later announcements prove nothing: a broker that restarts may bring old ones back.
@@ -214,10 +219,14 @@ class MqttStream:
             self._reached = True
             if frame := message[FIELD_BYTES:]:
                 self._answers.append(frame)
+                self._readers_alarm.set()
 
 
 class Mqtt(Transport):
     """Boards at mqtt:// and mqtts:// URLs."""
+
+    def prepare(self, port: str) -> None:
+        password_for(parse(port).login, may_ask_again=True)
 
     def is_wildcard(self, port: str) -> bool:
         return parse(port).name == EVERY_BOARD

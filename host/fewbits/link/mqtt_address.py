@@ -81,6 +81,26 @@ def parse(url: str) -> Address:
     return Address(url, Login(host, port, parts.scheme == "mqtts", user), topic)
 
 
+_typed: dict[Login, str | None] = {}  # so that the user types each password once
+_refused: set[Login] = set()
+
+
+def password_for(login: Login, may_ask_again: bool = False) -> str | None:
+    """The broker's password. `may_ask_again` is for one that was typed, and has been refused."""
+    if not login.user:
+        return None
+    if PASSWORD_VARIABLE in os.environ:
+        return os.environ[PASSWORD_VARIABLE]
+    if login not in _typed or (may_ask_again and login in _refused):
+        _typed[login] = ask_password(PASSWORD_VARIABLE, f"{login.user}@{login.broker}")
+        _refused.discard(login)
+    return _typed[login]
+
+
+def note_refusal(login: Login) -> None:
+    _refused.add(login)
+
+
 def ask_password(variable: str, of_what: str) -> str | None:
     """From the environment, or else from the terminal. None if there is neither."""
     if variable in os.environ or not (sys.stdin and sys.stdin.isatty()):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import secrets
 import socket
 import ssl
 import threading
@@ -18,7 +18,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from fewbits.errors import FewbitsError, LinkError, UsageError
-from fewbits.link.mqtt_address import PASSWORD_VARIABLE, Login, ask_password
+from fewbits.link.mqtt_address import PASSWORD_VARIABLE, Login, note_refusal, password_for
 from fewbits.link.wire import log
 
 Listener: TypeAlias = Callable[[str, bytes], None]  # of a topic and a message
@@ -31,7 +31,6 @@ _LOGIN_REFUSED = ("Bad user name or password", "Not authorized")
 _sharing = threading.Lock()
 _brokers: dict[tuple[Login, str | None], Broker] = {}
 _users: Counter[Broker] = Counter()
-_accepted_passwords: dict[Login, str | None] = {}  # so that the user types each one once
 
 
 @contextmanager
@@ -83,7 +82,9 @@ class Broker:
         self.login = login
         self.trouble = ""
         self.on_connect: Callable[[], object] = lambda: None
-        self._client = client = Client(CallbackAPIVersion.VERSION2, protocol=MQTTv5)
+        # Under one name, a new connection ends a broken one, whose will would else come later.
+        name = f"fewbits{secrets.token_hex(8)}"
+        self._client = client = Client(CallbackAPIVersion.VERSION2, name, protocol=MQTTv5)
         if login.tls:
             client.tls_set_context(tls_context(ca))
         client.connect_timeout = _STEP_SECONDS
@@ -100,6 +101,7 @@ class Broker:
         self._first_answer: ReasonCode | None = None
         self._failure: FewbitsError | None = None
         self._subscribing = threading.Lock()
+        self._catching_up = threading.Lock()
         self._listeners: dict[str, tuple[Listener, ...]] = {}
         self._tickers: set[Callable[[], None]] = set()
         self._refusals: dict[int, str] = {}  # by the number of the packet that was refused
@@ -124,15 +126,22 @@ class Broker:
         """Disconnect, once the broker has read all that was published."""
         self._closed.set()
         # A socket that is closed while data still comes is reset, and the broker then drops what
-        # it has not yet read. Its answer to one last request shows that it has read everything.
-        answered: SimpleQueue[int] = SimpleQueue()
-        self._client.on_unsubscribe = lambda _, __, packet, *___: answered.put(packet)
-        failed, last = self._client.unsubscribe("fewbits")
-        with suppress(Empty):
-            while not (failed or self._failure) and answered.get(timeout=1) != last:
-                pass
+        # it has not yet read.
+        self.catch_up(patience=1)
         self._client.disconnect()
         self._client.loop_stop()
+
+    def catch_up(self, patience: float = _STEP_SECONDS) -> None:
+        """Wait until the broker has read all that was sent, and all it sent meanwhile is heard.
+
+        Its answer to one more request, which changes nothing, shows both.
+        """
+        answered: SimpleQueue[int] = SimpleQueue()
+        with self._catching_up, suppress(Empty):
+            self._client.on_unsubscribe = lambda _, __, packet, *___: answered.put(packet)
+            failed, last = self._client.unsubscribe("fewbits")
+            while not (failed or self._failure) and answered.get(timeout=patience) != last:
+                pass
 
     def publish(self, topic: str, message: bytes, retain: bool = False) -> None:
         """Send a message at most once. While the broker is away it is lost, never queued."""
@@ -184,20 +193,20 @@ class Broker:
 
     def _connect(self) -> None:
         login, client = self.login, self._client
-        password = None
-        if login.user:
-            password = os.environ.get(PASSWORD_VARIABLE, _accepted_passwords.pop(login, None))
-            password = password or ask_password(PASSWORD_VARIABLE, f"{login.user}@{login.broker}")
-            client.username_pw_set(login.user, password)
+        password = password_for(login)
+        if login.user:  # as bytes, since a variable need not hold UTF-8
+            as_bytes: Any = password and password.encode(errors="surrogateescape")
+            client.username_pw_set(login.user, as_bytes)
         try:
             client.connect(login.host, login.port, self._keepalive)
         except OSError as error:
             raise LinkError(_explain_failure(login, error)) from None
         client.loop_start()
         self._answered.wait(_STEP_SECONDS)
+        if str(self._first_answer) in _LOGIN_REFUSED:
+            note_refusal(login)
         if self._first_answer is None or self._first_answer.is_failure:
             raise LinkError(_explain_answer(login, self._first_answer, bool(password)))
-        _accepted_passwords[login] = password
         threading.Thread(target=self._tick, daemon=True).start()
 
     def _tick(self) -> None:

@@ -78,11 +78,11 @@ class ReliableLink:
             self._number += 1
         frame = seal(payload, kind, 0 if kind == NOTE else self._number, DOWN)
         retries = Retries(self.timing, pulls)
-        while True:
-            if clock.now() >= max(retries.due, self.wire.clear_at):
-                patience_left = self._patience_left(retries.silence)
-                self.wire.send(frame, again=retries.tries > 0)
-                retries.note_sent(clock.now(), patience_left)
+
+        def due() -> float:
+            return max(retries.due, self.wire.clear_at)
+
+        def listen() -> tuple[bytes, int] | None:
             answer = None
             for got in self.wire.receive():
                 if got.kind != NOTE:
@@ -92,10 +92,24 @@ class ReliableLink:
                     raise Restarted
                 elif pulls and got.passes(self._number, UP):
                     self._hear_busy(got.payload, retries, longest)
+            return answer
+
+        while True:
+            # Listening comes first, since the answer may have come while this host was held up.
+            is_due = clock.now() >= due()
+            answer = listen() if retries.tries or not is_due else None
+            if is_due and not answer and clock.now() >= due():  # a busy note puts it off
+                patience_left = self._patience_left(retries.silence)
+                self.wire.send(frame, again=retries.tries > 0)
+                retries.note_sent(clock.now(), patience_left)
+                answer = listen()
             if answer:
                 retries.note_answer(clock.now())
                 return answer
-            yield self.wire.idle
+            if self.wire.idle and self.wire.wakes_reader:
+                yield clock.Asleep(until=due())
+            else:
+                yield self.wire.idle
 
     def _hear_busy(self, note: bytes, retries: Retries, longest: float) -> None:
         source = Reader(note)

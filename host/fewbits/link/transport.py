@@ -31,6 +31,9 @@ class Transport(ABC):
     @abstractmethod
     def open(self, port: str | None, options: PortOptions) -> OpenPort: ...
 
+    def prepare(self, port: str) -> None:  # noqa: B027
+        """Ask the user whatever opening needs. `open` may run in a thread that Ctrl-C misses."""
+
     def is_wildcard(self, port: str) -> bool:
         """Whether this port stands for any number of boards."""
         return False

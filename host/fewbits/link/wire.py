@@ -33,6 +33,7 @@ class Wire:
         self.airtime = airtime
         self.payload_bits = self.retries = self.frames_up = 0
         self.idle = True  # the last read gave nothing, so the host may sleep before the next
+        self.wakes_reader = getattr(stream, "wakes_reader", False)  # by its `clock.alarm`
         self._last_printed = ""
         self._bytes_up = self._bytes_down = self._frames_down = 0
         self._seconds_on_air = 0.0
