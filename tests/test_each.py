@@ -33,15 +33,16 @@ class Relay(Gaussian):
 
 
 class Stream(Emulator):
-    """A board behind a port, which falls silent after so many frames."""
+    """A board behind a port, which falls silent after so many different frames."""
 
     def __init__(self, sensor, frames=float("inf"), board_id=1):
         super().__init__(sensor, board_id=board_id)
         self.frames = frames
+        self._heard = set()  # a busy host sends some twice
 
     def write(self, data):
-        self.frames -= 1
-        if self.frames >= 0:
+        self._heard.add(data)
+        if len(self._heard) <= self.frames:
             super().write(data)
 
 
@@ -66,7 +67,7 @@ def test_an_absent_and_a_dying_board_are_named_and_the_rest_answer(tmp_path):
     ports["b3"] = str(tmp_path / "no-port")
     ports["b8"] = Stream(Gaussian([0, 0.01, 0]), frames=4)
     with fewbits.connect(ports, each=True, patience=0.5) as boards:
-        answers = fewbits.best_arm(boards, each=True, sigma=1, confidence=0.999)
+        answers = fewbits.best_arm(boards, each=True, sigma=1, confidence=0.999, seed=1)
     assert best_of(answers) == {f"b{i}": f"arm{i % 4}" for i in range(20) if i not in (3, 8)}
     assert list(answers.errors) == ["b3", "b8"]
     boards = answers.to_dict()["boards"]
@@ -206,6 +207,37 @@ def test_ctrl_c_does_not_wait_for_ever_for_a_stuck_sensor(monkeypatch):
     assert "may not be at rest" in answers.boards["a"].notes[0]
     freed.set()
     wait_for(lambda: sensor.selected is None)
+
+
+def test_a_stuck_sensor_is_warned_of_where_nobody_follows_the_progress(monkeypatch):
+    class Stuck(Relay):
+        def read(self, arm):
+            if not freed.is_set():
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+                freed.wait(30)
+            return 0.0
+
+    monkeypatch.setattr(side_by_side, "_STOPPING_SECONDS", 0.1)
+    freed = threading.Event()
+    answers = fewbits.best_arm(fewbits.emulate({"a": Stuck([0, 0])}), each=True)
+    freed.set()
+    assert "may not be at rest" in answers.errors["a"]
+    assert answers.exit_code == ExitCode.INTERRUPTED
+
+
+def test_an_answer_that_came_while_the_host_was_held_up_is_not_taken_for_silence():
+    class Late(Stream):
+        looks = 0
+
+        def read(self):
+            self.looks += 1
+            if self.looks > 1:
+                return super().read()
+            time.sleep(0.06)
+            return b""
+
+    with fewbits.connect(Late(peaked(0)), patience=0.05) as board:
+        assert len(board.arms) == 4
 
 
 def test_a_fault_in_a_callback_is_raised_once_the_boards_rest():

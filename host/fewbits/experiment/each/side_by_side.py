@@ -61,7 +61,10 @@ class SideBySide:
         if self._crash:
             raise self._crash
         for name in self._names:
-            result = self._latest.setdefault(name, _NOT_REACHED)
+            # Where progress is followed, a board has a result from before its first reading on.
+            may_be_in_use = name in self._running and not progress
+            silent = Failure(_NOT_STOPPED, ExitCode.INTERRUPTED) if may_be_in_use else _NOT_REACHED
+            result = self._latest.setdefault(name, silent)
             if isinstance(result, Result) and result.reason == StopReason.RUNNING:
                 result = replace(
                     result, notes=[_NOT_STOPPED, *result.notes], dangers=[_NOT_STOPPED]
