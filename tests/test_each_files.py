@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+import socket
 
 import numpy as np
 import pytest
@@ -185,6 +186,20 @@ def test_names_stay_text_and_addresses_stay_off_the_page(journal, tmp_path):
     assert not any(text in page for text in ("<script>", "<i>", "<b><", "10.1.2.3"))
     assert page.count("Boards by arms") == 2
     assert "'=1+1" in table and "'@x" in table
+
+
+def test_the_page_keeps_short_port_names_and_hides_the_broker(journal, tmp_path, monkeypatch):
+    def unknown(*_, **__):
+        raise socket.gaierror
+
+    monkeypatch.setattr(socket, "getaddrinfo", unknown)
+    ports = ["a990", "a991", "mqtt://Attic.invalid/site/roof"]
+    with fewbits.connect(ports, each=True) as boards:
+        fewbits.best_arm(boards, each=True, journal=journal)
+    fewbits.report(journal, tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text()
+    assert "a990: There is no port" in page and "-p a990=PORT -p a991=PORT" in page
+    assert "the name is unknown" in page and "attic" not in page.lower()
 
 
 def test_the_live_view_fits_the_screen_and_shows_failures_first():

@@ -259,7 +259,7 @@ def _explain_failure(login: Login, error: OSError) -> str:
     if isinstance(error, (ssl.SSLError, ConnectionResetError)):
         return f"{broker} does not speak TLS. Check the port, or use mqtt:// for a plain broker."
     if isinstance(error, socket.gaierror):
-        return f"No broker is called {login.host}: the name is unknown. Check its spelling."
+        return f"Cannot reach a broker at {broker}: the name is unknown. Check its spelling."
     cause = "it does not answer" if isinstance(error, TimeoutError) else error.strerror
     return f"Cannot reach a broker at {broker}: {cause}. See that it runs, and check its port."
 

@@ -18,6 +18,7 @@ from fewbits.experiment.source import Source
 from fewbits.output.wording import for_shell
 
 _FOLDER = re.compile(r".*[/\\]", re.DOTALL)  # of any system, as a journal may come from another
+_TELLING_PORT = re.compile(r"[/\\:]")  # a short name, such as a0, may be part of any word
 _HOST = re.compile(r"://(?:[^@/]*@)?([^/]+?)(?::\d+)?(?:/|$)")  # of a URL
 
 
@@ -94,11 +95,12 @@ def _shortest(value: object) -> str:
 def discreet(words: str, header: Header | EachHeader) -> str:
     """A note or an error's text, without the run's ports and folders."""
     source = header.source or Source()
-    for port in sorted(source.port or [], key=len, reverse=True):
-        words = words.replace(split_port(port)[1], "PORT")
+    for name, port in sorted(map(split_port, source.port or []), key=lambda pair: -len(pair[1])):
+        if port != name and _TELLING_PORT.search(port):
+            words = words.replace(port, "PORT")
     for port in source.port or []:
         if host := _HOST.search(port):
-            words = re.sub(rf"(?<![\w.-]){re.escape(host[1])}:\d+", "HOST", words)
+            words = re.sub(rf"(?i)(?<![\w.-]){re.escape(host[1])}:\d+", "HOST", words)
     paths = [path for path in (source.replay, source.sensor, str(Path.home() / "x")) if path]
     for folder in filter(None, map(_FOLDER.match, paths)):
         if len(folder[0]) > 1:
