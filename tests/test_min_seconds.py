@@ -125,6 +125,29 @@ def test_readings_that_repeat_count_once():
     assert len(fresh) >= 30 and verdict.seconds > 20
 
 
+def slow_register(period, seed):
+    """Two equal arms, on a chip that has a fresh reading of each once in `period` seconds."""
+    rng = random.Random(seed)
+    phase = rng.random()
+    register = cache(lambda arm, refreshes: round(rng.gauss(800, 20)))
+    return lambda world: SimpleNamespace(
+        arms=["a", "b"], read=lambda arm: register(arm, int(world.board_time / period + phase))
+    )
+
+
+@pytest.mark.parametrize(("period", "options"), [(4.5, {}), (20, {"min_seconds": 20})])
+def test_a_chip_that_refreshes_seldom_gives_no_verdict_on_a_reading_or_two(period, options):
+    for seed in range(6):
+        sensor = slow_register(period, seed)
+        verdict, _ = over_a_port(sensor, 0.01, seed, max_seconds=5 * period, **options)
+        assert verdict.status == "undecided"
+
+
+def test_a_verdict_says_that_its_chip_may_never_have_refreshed():
+    verdict, _ = over_a_port(slow_register(1e6, 1), 0.01)
+    assert verdict.status == "decided" and "hardly changed" in verdict.caveats[0]
+
+
 def test_a_thousand_arms_start_with_short_rounds():
     def many(world):
         return FastGaussian([0] * 1023 + [50])

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from fewbits.experiment.searching import Searching
 
 _COVER_SECONDS = 5.0  # over a port, unless --min-seconds says otherwise
-_REFRESH_SECONDS = 3.0  # the slowest common chips give a fresh reading every two seconds
+_REFRESH_SECONDS = 3.0  # most chips give a fresh reading every two seconds
 
 
 def make_judge(arms: int, options: BestOptions, conditions: Conditions) -> Judge:
@@ -88,7 +88,8 @@ def _cover(options: BestOptions, conditions: Conditions) -> Cover:
 def _patience(options: BestOptions, conditions: Conditions) -> float:
     """How long to wait for an arm that has never varied."""
     waits = conditions.in_real_time and options.min_seconds != 0
-    return _within_budget(_REFRESH_SECONDS, options) if waits else 0.0
+    seconds = max(_REFRESH_SECONDS, options.min_seconds or 0)
+    return _within_budget(seconds, options) if waits else 0.0
 
 
 def _within_budget(seconds: float, options: BestOptions) -> float:

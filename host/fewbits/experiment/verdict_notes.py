@@ -21,6 +21,11 @@ def caveats(state: RunState, learner: Judge, referee: Referee) -> Iterator[str]:
         yield f"Equal, with one and the same value every time: {notes.named(equal, names)}."
     if stuck := referee.stuck():
         yield notes.on_stuck(stuck, names)
+    if learner.may_be_stale() and referee.decided():
+        yield (
+            "The readings hardly changed in that time. If the sensor refreshes more slowly, give "
+            "its period as --min-seconds."
+        )
     if unreliable := referee.unreliable():
         yield (
             f"Many readings of {notes.failure_rates(unreliable, counts, names)} failed, and a "

@@ -122,6 +122,10 @@ class Judge(Learner):
         """The time that must still pass before a verdict, however clear the readings are."""
         return 0.0
 
+    def may_be_stale(self) -> bool:
+        """Whether a board's readings changed so little that its chip may not have refreshed."""
+        return False
+
     def refresh_seconds(self) -> float:
         """How long the sensor repeats a reading, if it has been seen to do so."""
         return 0.0

@@ -62,6 +62,7 @@ class Race(Judge):
         self._delta = options.delta
         self._timetable = Timetable(cover, options.run_seed)
         self._repeats = Repeats(arms, patience)
+        self._over_port = cover.over_port
         settings = Settings(options.codec_number(), fixed=options.codec == "float")
         settings.timed = cover.over_port
         self._coder = RaceCoder(arms, settings, options.step)
@@ -211,6 +212,9 @@ class Race(Judge):
         if len(self.live) == 1 and self.doubt() == -math.inf:
             return 0.0  # there is nothing to claim
         return max(self._timetable.seconds_left(), self._repeats.seconds_left(self.live))
+
+    def may_be_stale(self) -> bool:
+        return self._over_port and self._repeats.frozen(self.live)
 
     def refresh_seconds(self) -> float:
         return self._repeats.refresh
