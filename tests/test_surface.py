@@ -126,6 +126,15 @@ def test_a_failing_region_is_skirted_and_named():
     assert verdict.response.curves[0].mean[-1] is None
 
 
+def test_the_only_setting_that_works_is_not_called_equal():
+    sensor = hill(size=12)
+    read = sensor.read
+    sensor.read = lambda a: read(a=a) if a == 7 else None
+    verdict = best(sensor)
+    assert (verdict.best, verdict.reason) == ("a=7", "arms not judged")
+    assert not any("same value" in note for note in verdict.notes)
+
+
 @pytest.mark.parametrize("command", [best, run])
 def test_a_sensor_that_never_works_is_soon_given_up(command):
     sensor = hill(size=100_000)

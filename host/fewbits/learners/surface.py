@@ -270,7 +270,7 @@ class SurfaceSearch(Judge):
     def chosen(self) -> list[int]:
         if self._look:
             return self._look.chosen
-        return self._constant_answer().chosen if self.equal_arms() else []
+        return self._constant_answer().chosen if self._constant() else []
 
     def contenders(self) -> list[int]:
         arms = self._look.contenders() if self._look else self.survey.read
@@ -285,7 +285,8 @@ class SurfaceSearch(Judge):
         return [int(arm) for arm in (readable if len(readable) else doubtful)]
 
     def equal_arms(self) -> list[int]:
-        return self.survey.working(self.survey.read).tolist() if self._constant() else []
+        arms = self.survey.working(self.survey.read)
+        return arms.tolist() if self._constant() and len(arms) > 1 else []
 
     def widths(self) -> Floats:
         return self._widths
