@@ -126,6 +126,18 @@ def test_a_failing_region_is_skirted_and_named():
     assert verdict.response.curves[0].mean[-1] is None
 
 
+def test_a_lone_peak_is_found_after_hundreds_of_equal_readings():
+    class Needle:
+        def __init__(self):
+            self.arms = {"a": range(700)}
+
+        def read(self, a):
+            return float(a == 123)
+
+    verdict = best(Needle())
+    assert (verdict.status, verdict.best) == ("decided", "a=123")
+
+
 def test_the_only_setting_that_works_is_not_called_equal():
     sensor = hill(size=12)
     read = sensor.read

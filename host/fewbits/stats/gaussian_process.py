@@ -52,6 +52,11 @@ class Scales(NamedTuple):
         )
         return cls(math.exp(2 * logs[0]), math.exp(2 * logs[1]), drifts**2, noises**2, lengths)
 
+    @classmethod
+    def typical(cls, lattice: Lattice) -> Scales:
+        """The priors' medians."""
+        return cls.from_logs(np.log(_priors(lattice)[:, 0]))
+
     def logs(self) -> Floats:
         variances = np.hstack([self.smooth, self.own, self.drifts, self.noises])
         return np.hstack([np.log(variances) / 2, np.log(self.lengths)])
@@ -63,6 +68,11 @@ class Scales(NamedTuple):
         for axis in np.flatnonzero(~lattice.ordered).tolist():
             squares += lattice.squared_gaps(some, others, axis) / self.lengths[axis] ** 2
         return self.smooth * matern(squares)
+
+
+def _priors(lattice: Lattice) -> Floats:
+    """A row for each scale, in the order of `Scales.logs`."""
+    return np.array([_SMOOTH, _OWN, *_DRIFTS, *_NOISES, *[_LENGTH for _ in lattice.shape]])
 
 
 def matern(squares: Floats) -> Floats:
@@ -118,7 +128,7 @@ class Likelihood:
         self._squares = np.array([lattice.squared_gaps(seen.cells, seen.cells, a) for a in axes])
         self._same_round = seen.rounds[:, None] == seen.rounds
         self._pairs = (seen.setting[:, None] * len(seen.cells) + seen.setting).ravel()
-        priors = np.array([_SMOOTH, _OWN, *_DRIFTS, *_NOISES, *[_LENGTH for _ in axes]])
+        priors = _priors(lattice)
         self._typical, self._spreads = np.log(priors[:, 0]), priors[:, 1]
         deviations = [(_SMALLEST, _LARGEST)] * (len(priors) - len(axes))
         self._bounds = np.log(deviations + [(0.2 / steps, _LONGEST) for steps in lattice.steps])

@@ -116,8 +116,9 @@ class Response:
         """Places in `read`: one by one, the setting whose readings add most to those before it."""
         if self._tame.sum() <= _MOST_SETTINGS:
             return np.flatnonzero(self._tame)
-        assert before  # the first round is small
-        scales, cells = before.scales, self.lattice.cells(self.read)
+        # There is no earlier fit if all readings were equal until now.
+        scales = before.scales if before else Scales.typical(self.lattice)
+        cells = self.lattice.cells(self.read)
         noise = self._noise_of_totals(scales) + 1e-9 * scales.smooth
         unknown = np.full(len(cells), scales.smooth)
         explained, chosen = np.empty((_MOST_SETTINGS, len(cells))), list[int]()
