@@ -1,5 +1,6 @@
 """`fewbits flash`, against MicroPython's unix port behind a raw REPL."""
 
+import ast
 import json
 import re
 from dataclasses import replace
@@ -12,7 +13,7 @@ from fewbits.cli import main
 from fewbits.flashing import build, probe
 from fewbits.flashing.listing import digest
 from flash_support import LOOP, SENSOR, flash_one, reading
-from support import wait_for
+from support import ROOT, wait_for
 
 
 def config(board):
@@ -340,3 +341,18 @@ found = "µ HOLD", Order(HOLD, MAX_ARMS - HOLD, 1)
     assert (names["found"][0], names["found"][1].count) == ("µ HOLD", 1021)
     assert "HOLD" not in names and "limits" not in inlined
     assert inlined.count("\n") == source.count("\n")
+
+
+def test_the_board_keeps_no_shared_constant_and_asks_for_none():
+    shared = {
+        name
+        for path in (ROOT / "shared").rglob("*.py")
+        for name in re.findall(r"(?m)^([A-Z][A-Z_]+) = (?:const\(|\d)", path.read_text("utf-8"))
+    }
+    assert {"HOLD", "MAX_FRAME", "FETCH"} <= shared
+    for path, source in build.firmware_files(None, "demo").items():
+        nodes = list(ast.walk(ast.parse(source)))
+        named = {getattr(node, field, None) for node in nodes for field in ("id", "attr", "name")}
+        if "fewbits_firmware" in path:  # which may have a constant of its own by such a name
+            named -= set(re.findall(r"(?m)^(\w+) = ", source.decode()))
+        assert not named & shared, path

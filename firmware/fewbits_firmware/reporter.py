@@ -7,6 +7,7 @@ from fewbits_shared.bits import Malformed
 from fewbits_shared.compat import const
 from fewbits_shared.frames import DOWN, LAST, MORE, NOTE, QUERY, UP, Deframer, part_end, seal
 from fewbits_shared.limits import MAX_FRAME
+from fewbits_shared.totals import ANSWERS, CONTINUE, FETCH, SUGGEST
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -61,18 +62,18 @@ class Reporter:
             return b""
         verb, digest, rest = query[2], query[3:6], query[6:]
         message, start = b"", 0
-        if verb == totals.FETCH:
+        if verb == FETCH:
             message = totals.pack_totals(self._chooser.last, self._tables())
             if digest != self._digest:
                 message = totals.with_description(self._describe(), message)
             self._message = message
-        elif verb == totals.CONTINUE:
+        elif verb == CONTINUE:
             start = int.from_bytes(rest[:3], "little")
             if digest == totals.digest(self._message[:start]):
                 message = self._message
-        elif verb == totals.SUGGEST and digest == self._digest:
+        elif verb == SUGGEST and digest == self._digest:
             self._suggest(rest)
-        number = totals.ANSWERS + int.from_bytes(query[:2], "little")
+        number = ANSWERS + int.from_bytes(query[:2], "little")
         end = len(message)
         frame = seal(message[start : start + MAX_FRAME], LAST, number, UP)
         if len(frame) > self._max_frame:

@@ -1,4 +1,4 @@
-"""The board's own links: the console, and a UART."""
+"""A link over MicroPython's streams, such as the console."""
 
 import select
 import sys
@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 _USB_PACKET = const(64)
-_BUFFER = const(512)
 
 
 class Stream:
@@ -56,21 +55,3 @@ class Stream:
 
 def console() -> Stream:
     return Stream(sys.stdin.buffer, sys.stdout.buffer)
-
-
-def uart(number: int, baud: int, tx: "int | None" = None, rx: "int | None" = None) -> Stream:
-    """A UART on these pins, or else on its usual ones."""
-    from machine import UART, Pin
-
-    settings: dict[str, Any] = {"baudrate": baud, "timeout": 100, "rxbuf": _BUFFER}
-    if tx is not None and rx is not None:
-        settings["tx"], settings["rx"] = Pin(tx), Pin(rx)
-    try:
-        port = UART(number, txbuf=_BUFFER, **settings)
-    except TypeError:  # an STM32 has no buffer for sending
-        try:
-            port = UART(number, **settings)
-        except TypeError:  # and an nRF lets neither be sized
-            del settings["rxbuf"]
-            port = UART(number, **settings)
-    return Stream(port, port)

@@ -46,7 +46,7 @@ def firmware_files(architecture: str | None, sensor: str | None = None) -> dict[
             sensor and module.removeprefix(BUILT_IN) in ("__init__", sensor)
         ):
             continue
-        source = inline_constants(strip(file.read_text("utf-8")))
+        source = inline_constants(strip(file.read_text("utf-8")), module.removesuffix(".__init__"))
         if path == f"fewbits_firmware/{MAIN}":
             files[MAIN] = source.encode()
         else:

@@ -16,8 +16,8 @@ _ROUND_BYTES = 6144
 _BYTES_AN_ARM = 256
 
 _OPEN_UART = """
-from fewbits_firmware import streams
-streams.uart(*uart)
+from fewbits_firmware.uart import open_link
+open_link(*uart)
 """
 
 # The agent is made as main.py makes it. A stand-in for its link then lets the host greet it through
