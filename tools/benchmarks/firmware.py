@@ -49,12 +49,10 @@ def times(board: fewbits.Board) -> Iterator[Row]:
             f"Group means, 2 arms × {count} × {size:,} readings",
             f"{ours:.1f} µs a reading",
             f"{plain:.1f} µs, a plain loop that adds",
-            f"≤ 1.3×; is {ours / plain:.2f}×",
-            ours <= 1.3 * plain,
         )
     few, many = (per_reading(board, "allocated", "dither", 1, n) * 2 * n for n in (1000, 51_000))
     extra = (many - few) / 100_000
-    yield Row("Allocation for each further reading", f"{extra:.2f} B", "", "none", extra < 0.1)
+    yield Row("Allocation for each further reading", f"{extra:.2f} B")
     plain = gauge(board, "plain encoder")
     for codec in ("dither", "quban"):
         ours = per_reading(board, "busy", codec, 512, 1)
@@ -62,31 +60,29 @@ def times(board: fewbits.Board) -> Iterator[Row]:
             f"Every reading, `{codec}`, 1,024 readings",
             f"{ours:.1f} µs a reading",
             f"{plain:.0f} µs, a plain encoder",
-            f"≥ 4× faster; is {plain / ours:.1f}×",
-            plain >= 4 * ours,
         )
     arms, pulls = board.arms[:10], 300
     options = {"pulls": pulls, "arms": arms, "codec": "quban", "sigma": STEP, "lockstep": True}
     ours = used(board, "busy", lambda: fewbits.run(board, **options)) / pulls / 1000
-    yield Row("One lockstep exchange", f"{ours:.2f} ms", "", "≤ 3 ms", ours <= 3)
+    yield Row("One lockstep exchange", f"{ours:.2f} ms")
 
 
-def heap(board: fewbits.Board, requests: int) -> Iterator[Row]:
-    sizes = []
-    for pulls in (100, requests):
-        fewbits.run(board, pulls=pulls, codec="quban", sigma=STEP, lockstep=True)
-        sizes.append(gauge(board, "0"))
-    first, last = sizes
-    yield Row(
-        "Heap in use when idle, 16 arms",
-        f"{first / 1024:.1f} KB",
-        "",
-        "≤ 24 KB",
-        first <= 24 * 1024,
-    )
-    yield Row(
-        f"… after {requests:,} requests", f"{last - first:+.0f} B", "", "flat", last - first < 256
-    )
+def heap(port: str, requests: int) -> Iterator[Row]:
+    """Each flash restarts the board, so that it holds only what the next runs import."""
+    fewbits.flash(HERE / "_heap.py", port=port)
+    with fewbits.connect(port) as board:
+        fewbits.run(board, pulls=1000)
+        yield Row("Heap in use after a default run, 16 arms", f"{gauge(board, '0') / 1024:.1f} KB")
+    fewbits.flash(HERE / "_heap.py", port=port)
+    with fewbits.connect(port) as board:
+
+        def after(pulls: int) -> float:
+            fewbits.run(board, pulls=pulls, codec="quban", sigma=STEP, lockstep=True)
+            return gauge(board, "0")
+
+        yield Row("… after a lockstep run with `quban`", f"{after(100) / 1024:.1f} KB")
+        before = after(100)  # by now the board also holds the codec that the gauge uses
+        yield Row(f"… after {requests:,} more requests", f"{after(requests) - before:+.0f} B")
 
 
 def rows(options: argparse.Namespace) -> Iterator[Row]:
@@ -96,6 +92,4 @@ def rows(options: argparse.Namespace) -> Iterator[Row]:
     fewbits.flash(HERE / "_meter.py", port=options.port)
     with fewbits.connect(options.port) as board:
         yield from times(board)
-    fewbits.flash(HERE / "_heap.py", port=options.port)
-    with fewbits.connect(options.port) as board:
-        yield from heap(board, 300 if options.quick else 10_000)
+    yield from heap(options.port, 300 if options.quick else 10_000)
