@@ -138,6 +138,16 @@ def test_a_lone_peak_is_found_after_hundreds_of_equal_readings():
     assert (verdict.status, verdict.best) == ("decided", "a=123")
 
 
+@pytest.mark.parametrize("minimize", [False, True])
+def test_the_band_of_a_rate_stays_between_0_and_1(minimize):
+    sensor, rng = hill(size=12), np.random.default_rng(0)
+    sensor.read = lambda a: int(rng.random() < a / 10)
+    curve = best(sensor, minimize=minimize, max_pulls=100).response.curves[0]
+    assert (min(curve.low), max(curve.high)) == (0, 1)
+    assert np.all(np.diff([curve.low, curve.mean, curve.high], axis=0) >= 0)
+    assert curve.low[5] < curve.mean[5] < curve.high[5]
+
+
 def test_the_only_setting_that_works_is_not_called_equal():
     sensor = hill(size=12)
     read = sensor.read

@@ -25,7 +25,7 @@ def fitted_response(search: SurfaceSearch, axes: Axes, through: int) -> FittedRe
     places = [thinned(size, int(place)) for size, place in zip(axes.shape, cell, strict=True)]
     varied = [axis for axis, size in enumerate(axes.shape) if size > 1]
 
-    def section(*along: int) -> tuple[Floats, Floats]:
+    def section(*along: int) -> tuple[Floats, Floats, Floats]:
         picks = [places[axis] if axis in along else [cell[axis]] for axis in range(len(names))]
         arms = np.ravel(np.ravel_multi_index(np.ix_(*picks), axes.shape))
         return search.fitted(arms)
@@ -35,9 +35,7 @@ def fitted_response(search: SurfaceSearch, axes: Axes, through: int) -> FittedRe
 
     curves, maps = [], []
     for axis in varied:
-        mean, width = section(axis)
-        band = _listed(mean), _listed(mean - width), _listed(mean + width)
-        curves.append(Curve(names[axis], values(axis), *band))
+        curves.append(Curve(names[axis], values(axis), *map(_listed, section(axis))))
     for down, across in combinations(varied, 2):
         rows = [_listed(row) for row in section(down, across)[0].reshape(len(places[down]), -1)]
         maps.append(HeatMap(names[down], names[across], values(down), values(across), rows))

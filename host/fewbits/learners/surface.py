@@ -251,13 +251,15 @@ class SurfaceSearch(Judge):
 
     # What the run reports
 
-    def fitted(self, arms: Ints) -> tuple[Floats, Floats]:
-        """The means of ascending arms, NaN where they fail, and half of the band around them."""
+    def fitted(self, arms: Ints) -> tuple[Floats, Floats, Floats]:
+        """The means of ascending arms, NaN where they fail, and the two ends of their band."""
         assert self.response
         belief = self.response.belief(arms)
         works = np.isin(arms, self.survey.working(arms))
-        mean = np.where(works, self.sign * self.response.possible(belief.mean), np.nan)
-        return mean, self._band * belief.deviation()
+        possible, width = self.response.possible, self._band * belief.deviation()
+        score = np.where(works, possible(belief.mean), np.nan)
+        low, high = (self.sign * possible(score + way * self.sign * width) for way in (-1, 1))
+        return self.sign * score, low, high
 
     def leader(self) -> int | None:
         return self.chosen()[0] if self.chosen() else self._best_read()
