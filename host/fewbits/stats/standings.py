@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewbits.stats.arrays import Floats, Ints
+from fewbits.stats.arrays import Flags, Floats, Ints
 from fewbits.stats.group_table import GroupTable, alike
 from fewbits.stats.noise_models import fit_noise
 from fewbits.stats.scatter import t_quantile
 
 _FEWEST_BLOCKS = 4  # for an interval
 _ADAPTIVE = 1.1  # room for the race having chosen when to stop reading
+_TREND = 0.1  # the least share of a series' variance that a straight line must explain
+_OVER_CHANCE = 6  # times the share that it would explain of independent noise
 _MUCH_LONGER = 4  # times an arm's pulls, from which another arm can show what it has missed
 
 
@@ -60,6 +62,16 @@ def _shared_drift(table: GroupTable) -> Floats:
     return drift
 
 
+def _is_trend(series: Floats, sizes: Floats) -> Flags:
+    """Which rows have climbed or fallen steadily from their first group to their last."""
+    times = sizes.cumsum() - sizes / 2
+    times -= times @ sizes / sizes.sum()
+    distances = series - (series @ sizes / sizes.sum())[:, None]
+    along = (distances @ (times * sizes)) ** 2
+    least = max(_TREND, _OVER_CHANCE / len(sizes))
+    return np.asarray(along > least * (distances**2 @ sizes) * (times**2 @ sizes))
+
+
 def own_widths(table: GroupTable, risk: float) -> Floats:
     """Half of an interval around each arm's own mean, which misses each way with this risk.
 
@@ -76,7 +88,11 @@ def own_widths(table: GroupTable, risk: float) -> Floats:
         fit = fit_noise(series, table.sizes[columns], longest_memory=math.inf)
         if fit.freedom + 1 >= _FEWEST_BLOCKS:
             scatter[batch] = series.var(axis=1)
-            widths[batch] = _ADAPTIVE * fit.capped_margin(series, table.pulls[batch], risk)
+            margins = fit.capped_margin(series, table.pulls[batch], risk)
+            # A trend that has not turned round may go on far beyond what was seen of it.
+            unturned = t_quantile(fit.freedom, risk) * np.sqrt(fit.variance())
+            trending = _is_trend(series, table.sizes[columns])
+            widths[batch] = _ADAPTIVE * np.where(trending, np.maximum(margins, unturned), margins)
     known = ~np.isnan(widths)
     normal = _ADAPTIVE * t_quantile(math.inf, risk)
     long_run = (widths / normal) ** 2 * table.pulls  # the variance per reading
