@@ -135,6 +135,21 @@ def test_one_wild_reward_is_got_over(wild):
     assert play(chooser, lambda arm, _: rng.gauss(arm, 0.5), 2000)[-500:].count(3) > 400
 
 
+@pytest.mark.parametrize("wild", [85, 65_535, -1e9])
+@pytest.mark.parametrize("when", [0, 1, 2])
+def test_a_wild_reward_among_the_first_is_got_over(wild, when):
+    for seed in range(5):
+        rng = random.Random(seed)
+        chooser = Chooser(range(4), seed=seed)
+        chosen = play(
+            chooser,
+            lambda arm, packet, rng=rng: wild if packet == when else rng.gauss(21 + arm / 4, 0.1),
+            300,
+        )
+        assert chosen[100:].count(3) > 180
+        assert sum(good for good, _, _ in chooser.totals()) == 300
+
+
 @pytest.mark.parametrize(("level", "wanted"), [(0.8, 2), (0.3, 3), (0.999, 0)])
 def test_the_cheapest_arm_that_is_good_enough_or_else_the_best(level, wanted):
     rates, costs = [0.98, 0.6, 0.9, 0.45], [50, 2, 9, 1]

@@ -5,7 +5,7 @@ import sys
 from array import array
 from random import getrandbits
 
-from fewbits_firmware.chooser import Table, within
+from fewbits_firmware.chooser import Table, borrow, within
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -96,6 +96,9 @@ def setup(
     chooser.epoch, chooser.last = _new_epoch(), None
     rules = -min(possible) if minimize else max(possible), level, half_life
     chooser.tables = [_table(len(arms), rules) for _ in range(len(edges) + 1)]
+    review = borrow("early").review
+    for table in chooser.tables:
+        review(table)
     chooser.bins = None
     if edges:
         from fewbits_firmware.chooser.bins import Bins
