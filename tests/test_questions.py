@@ -207,3 +207,46 @@ def test_an_application_reads_the_saved_arm_after_a_reset(tmp_path, sensor, limi
         verdict = fewbits.best_arm(board, at_least=limit, cheapest=True, save=True, min_seconds=0)
     assert (verdict.board, application()) == ([7], saved)
     assert "is saved" in " ".join(verdict.notes)
+
+
+GRID = """
+import random
+arms = {"ant": ["pcb", "whip"], "dbm": [0.5, 2.0, 10]}
+def read(ant, dbm):
+    return random.gauss(dbm + 3 * (ant == "whip"), 0.1)
+"""
+
+
+@pytest.mark.parametrize(("only", "cheapest"), [("", "whip dbm=2"), ("ant=pcb", "pcb dbm=10")])
+def test_a_file_of_costs_may_have_a_column_for_each_axis(cli, only, cheapest):
+    Path("grid.py").write_text(GRID)
+    rows = ["dBm;mJ;Ant", "10;9;whip", "2,0;3,5;Whip", "0,5;2;whip", "10;8;pcb", "2;2;pcb"]
+    Path("costs.csv").write_text("\n".join(rows))
+    command = "best --sensor grid.py --seed 1 --at-least 4 --cheapest --costs costs.csv --json"
+    command += only and f" --only {only}"
+    assert "'ant=pcb dbm=0.5'; add a row" in cli(command)[1]["error"]
+    Path("costs.csv").write_text("\n".join([*rows, "0,50;1;pcb"]))
+    assert cli(command)[1]["best"] == f"ant={cheapest}"
+
+
+@pytest.mark.parametrize("command", ["best", "best --top 2", "best --at-least 4", "run"])
+def test_a_run_that_ends_before_any_setting_is_read_is_shown(cli, command):
+    Path("grid.py").write_text(GRID)
+    _, out = cli(f"{command} --sensor grid.py --max-bytes 90 --report page.html --csv means.csv")
+    assert out.startswith("No arm has a mean: --max-bytes was reached.")
+    assert "No arm has a mean" in Path("page.html").read_text()
+
+
+def test_the_command_to_go_on_still_saves_the_winner(cli, tmp_path):
+    with UnixBoard(tmp_path / "board", RADIO) as unix:
+        question = "--at-least 0.8 --cheapest --save --min-seconds 0"
+        _, out = cli(f"best -p {unix.port} {question} --max-pulls 8 --journal j")
+        assert out.endswith("To go on: fewbits resume j --max-pulls N --save\n")
+        cli("resume j --max-pulls 100000 --save")
+    assert (unix.folder / "fewbits-saved.json").read_text() == '"sf9"'
+
+
+def test_a_boards_traceback_keeps_its_lines_among_the_answers(cli, tmp_path):
+    with UnixBoard(tmp_path / "board", "import lost_driver") as unix:
+        _, out = cli(f"best --each -p roof={unix.port} --no-journal")
+    assert "\n  ImportError: no module named 'lost_driver'" in out

@@ -34,8 +34,8 @@ def _costs(session: Session, numbers: Ints) -> Task[list[float]]:
         try:
             require(
                 reply.take(1),
-                f"The sensor on {session.name} has no `cost`. Add that function, which is called "
-                "as `read` is, or give --costs FILE.csv.",
+                f"--cheapest needs costs, and {session.name} gives none. Add --costs FILE.csv, or "
+                "give the sensor a function `cost`, which is called as `read` is.",
             )
             found += [reply.real() for _ in gaps]
         except Malformed:

@@ -74,7 +74,7 @@ def _learn(call: Callable[..., Result], options: dict[str, Any], interactive: bo
             for name in options.keys() & {"features", "costs"}:
                 options[name] = ArmFile(options[name], source.decimal, source.header_line)
             result = call(board, progress=progress, **options)
-        return _answer(result, files, interactive)
+        return _answer(result, options, files, interactive)
 
 
 def _resume(options: dict[str, Any], interactive: bool) -> Answer:
@@ -84,15 +84,19 @@ def _resume(options: dict[str, Any], interactive: bool) -> Answer:
     with report.Exports(options, source, header.options.get("codec"), each) as files:
         with live.progress(interactive) as progress:
             result = api.resume(board=source, progress=progress, **options)
-        return _answer(result, files, interactive)
+        return _answer(result, options, files, interactive)
 
 
-def _answer(result: Result | Answers, exports: report.Exports, interactive: bool) -> Answer:
+def _answer(
+    result: Result | Answers, options: dict[str, Any], exports: report.Exports, interactive: bool
+) -> Answer:
     result = exports.write(result)
     footer = report.mentions(exports.files, result)
     if result.journal and result.reason in _NEEDED_TO_RESUME:
         command = f"fewbits resume {for_shell(result.journal)}{_NEEDED_TO_RESUME[result.reason]}"
-        footer.append(f"To go on: {command}")
+        # A journal does not keep these, so that opening an old one never changes a board.
+        steps = [f"--{step}" for step in ("save", "apply") if options.get(step)]
+        footer.append(" ".join(["To go on:", command, *steps]))
     elif result.journal:
         footer.append(f"Journal: {result.journal}")
     screen = Screen.of_stdout(interactive)

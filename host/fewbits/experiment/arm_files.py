@@ -25,9 +25,7 @@ class ArmFile:
     def rows(self, names: Sequence[str]) -> Floats:
         from fewbits.tables import read_features
 
-        return read_features(
-            self.path, list(names), decimal=self.decimal, header_line=self.header_line
-        )
+        return read_features(self.path, names, decimal=self.decimal, header_line=self.header_line)
 
 
 def listed_features(features: Any, names: Sequence[str]) -> Any:
@@ -46,7 +44,7 @@ def listed_costs(costs: Any, names: Sequence[str]) -> list[float]:
         require(
             rows.shape[1] == 1,
             f"{file.path} has {rows.shape[1]} columns of numbers. Keep one with the costs, "
-            "and one headed `arm` with the names.",
+            "and one headed `arm` with the names or, for numeric settings, one for each axis.",
         )
         return [float(cost) for cost in rows[:, 0]]
     require(isinstance(costs, Mapping), '`costs` takes a file or a dict, as in {"sf7": 1.5}.')

@@ -33,6 +33,10 @@ def summary(screen: Screen, answers: Answers, footer: Sequence[str] = ()) -> str
     if screen.console and len(notes) > _MOST_NOTES:
         more = len(notes) - _MOST_NOTES + 1
         notes[-more:] = [f"and {more} more notes; --json and --report have all"]
+    # An error may have a traceback, whose lines are indented so that none passes for a board's.
+    errors = [
+        line for error in wording.errors() for line in error.replace("\n", "\n  ").split("\n")
+    ]
     return screen.render(
         [
             text(wording.headline(), "bold"),
@@ -41,7 +45,7 @@ def summary(screen: Screen, answers: Answers, footer: Sequence[str] = ()) -> str
             text(""),
             text(wording.cost()),
             *(text(note, "yellow") for note in notes),
-            *(text(error, "red") for error in wording.errors()),
+            *(text(line, "red") for line in errors),
             *(text(line, wrap=False) for line in footer),
         ]
     )

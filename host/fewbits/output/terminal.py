@@ -143,6 +143,8 @@ class Screen:
         """A heading and at most `most` lines of arms, the leader first."""
         wording = wording_of(result)
         arms = wording.ranked
+        if not arms:  # numeric settings are listed only once they have been read
+            return []
         hidden: list[Arm] = []
         if most and len(arms) > most:
             arms, hidden = arms[: most - 1], arms[most - 1 :]

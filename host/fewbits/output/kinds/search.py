@@ -26,5 +26,6 @@ def on_the_search(verdict: Verdict) -> Iterator[str]:
     spans = [
         f"{width:,} values of {axis}" for axis, width in verdict.resolution.items() if width > 1
     ]
-    peak = f"that spans up to {' by '.join(spans)}" if spans else "of a single setting"
-    yield f"A peak {peak} could lie between the settings read."
+    size = f"that spans up to {' by '.join(spans)}" if spans else "of a single setting"
+    feature = "peak or dip" if verdict.kind == "limit" else "peak"
+    yield f"A {feature} {size} could lie between the settings read."
