@@ -1,11 +1,11 @@
-"""Checks a chooser's arguments, and sets it up. A board drops this code afterwards."""
+"""Checks a chooser's arguments, and sets it up. A board drops this code after a few rewards."""
 
 import os
 import sys
 from array import array
 from random import getrandbits
 
-from fewbits_firmware.chooser import Table, borrow, within
+from fewbits_firmware.chooser import Table, within
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -96,9 +96,6 @@ def setup(
     chooser.epoch, chooser.last = _new_epoch(), None
     rules = -min(possible) if minimize else max(possible), level, half_life
     chooser.tables = [_table(len(arms), rules) for _ in range(len(edges) + 1)]
-    review = borrow("early").review
-    for table in chooser.tables:
-        review(table)
     chooser.bins = None
     if edges:
         from fewbits_firmware.chooser.bins import Bins
@@ -132,4 +129,31 @@ def _table(arms: int, rules: "Any") -> Table:
     table.low, table.high, table.flat, table.fresh = 2e30, -2e30, None, 0
     table.rules, table.scores, table.last, table.among = rules, {}, 0, None
     table.reset()
+    _review(table)
     return table
+
+
+def _review(table: "Any") -> None:
+    """Get a table over a wild reward among its first, such as a chip's value at power-up.
+
+    A table holds each reward to the range of the earlier ones, but the first have no such range.
+    So this stands in for its `add` until there are eight, which it can look at together.
+    """
+    rewards: list[float] = []
+
+    def add(arm: int, reward: "float | None") -> None:
+        Table.add(table, arm, reward)
+        if reward is not None:
+            rewards.append(reward)
+        if len(rewards) == sum(table.count):  # and else it had its first ones before a reset
+            if len(rewards) < 8:
+                return
+            rewards.sort()
+            low, high = rewards[1], rewards[-2]
+            if 0 < 20 * (high - low) < table.high - table.low:
+                table.low, table.high = low, high
+                table.doubt(0)
+        table.add = None  # or MicroPython would keep the deleted value alive
+        del table.add
+
+    table.add = add
