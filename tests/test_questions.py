@@ -250,3 +250,44 @@ def test_a_boards_traceback_keeps_its_lines_among_the_answers(cli, tmp_path):
     with UnixBoard(tmp_path / "board", "import lost_driver") as unix:
         _, out = cli(f"best --each -p roof={unix.port} --no-journal")
     assert "\n  ImportError: no module named 'lost_driver'" in out
+
+
+def gains(axes, failing):
+    """Each of 40 gains costs as much as it is. The lowest that reaches 10.5 is 11."""
+    rng = random.Random(3)
+
+    def read(gain):
+        if gain in failing:
+            raise OSError(5)
+        return rng.gauss(gain, 0.2)
+
+    arms = {"gain": range(40)} if axes else range(40)
+    return fewbits.emulate(
+        SimpleNamespace(arms=arms, read=read, cost=lambda gain: gain), paced=False
+    )
+
+
+@pytest.mark.parametrize("axes", [False, True])
+@pytest.mark.parametrize(
+    ("failing", "code"), [(range(30, 40), 0), (range(3), 3), (range(8, 40), 3)]
+)
+def test_only_a_failing_arm_that_might_be_the_cheapest_prevents_a_verdict(axes, failing, code):
+    verdict = fewbits.best_arm(gains(axes, failing), at_least=10.5, cheapest=True, seed=1)
+    assert verdict.exit_code == code
+    assert code or verdict.best in ("11", "gain=11")
+
+
+@pytest.mark.parametrize("axes", [False, True])
+def test_a_run_whose_budget_goes_on_failures_has_failed(axes):
+    outcome = fewbits.run(gains(axes, range(40)), pulls=200, seed=1)
+    assert (outcome.reason, outcome.exit_code) == ("arms not judged", 1)
+
+
+def test_the_advice_on_a_tolerance_is_of_use(cli):
+    command = "best --sensor radio.py --seed 1 --arms sf7 sf10 --at-least 1 -q"
+    code, out = cli(command)
+    assert code == 3 and "exactly on the limit" in out and "Give a --tolerance" in out
+    assert cli(f"{command} --tolerance 0.05")[0] == 4
+    Path("grid.py").write_text(GRID)
+    code, out = cli("best --sensor grid.py --seed 1 --at-least 4 --tolerance 9 --max-pulls 6 -q")
+    assert code == 3 and "whatever the tolerance" in out

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fewbits.experiment import stuck
@@ -18,11 +20,14 @@ class Referee:
     outside_range: the arms whose means show that the given --range is false.
     """
 
-    def __init__(self, learner: Judge, counts: Counts, options: BestOptions) -> None:
+    def __init__(
+        self, learner: Judge, counts: Counts, options: BestOptions, costs: Sequence[float]
+    ) -> None:
         self.outside_range: list[int] = []
         self._learner = learner
         self._counts = counts
         self._options = options
+        self._costs = costs
         self._live = learner.live
         self._beaten_by: dict[int, int | None] = {}  # None for an arm that dropped out
         self._unreliable: list[int] | None = None  # worked out at most once a round
@@ -92,11 +97,20 @@ class Referee:
         return stuck.suspects(self.chosen(), learner.unvaried_arms(), learner.mean, self._counts)
 
     def sound(self) -> bool:
-        """Whether every arm was judged, on assumptions that the readings have not belied."""
+        """Whether the arms that matter were judged, on assumptions that no reading has belied."""
         counts = self._counts
         # A unit from which nothing was received may fail a limit, but wins and passes nothing.
         dead_wins = counts.nothing_received and self.chosen()
-        return not (counts.dropped_out or dead_wins or self.outside_range)
+        return not (self._misses_an_arm() or dead_wins or self.outside_range)
+
+    def _misses_an_arm(self) -> bool:
+        """Whether an arm that could not be judged might have changed the answer."""
+        if not self._counts.dropped_out:
+            return False
+        if not (self._options.cheapest and (chosen := self.chosen())) or self.reopened():
+            return True
+        unjudged = {*self._counts.dropped_out, *self._learner.avoided_arms()}
+        return any(self._costs[arm] < self._costs[chosen[0]] for arm in unjudged)
 
     def decided(self) -> bool:
         return self._learner.decided() and self.sound() and not self.unreliable()

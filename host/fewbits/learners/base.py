@@ -130,6 +130,10 @@ class Judge(Learner):
         """How long the sensor repeats a reading, if it has been seen to do so."""
         return 0.0
 
+    def avoided_arms(self) -> list[int]:
+        """The arms that are left out of the answer because they, or arms like them, fail."""
+        return []
+
     def equal_arms(self) -> list[int]:
         """The leading arms, if several have only ever given one and the same value."""
         return []

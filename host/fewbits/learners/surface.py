@@ -286,6 +286,10 @@ class SurfaceSearch(Judge):
         readable = self.survey.readable(np.sort(doubtful))
         return [int(arm) for arm in (readable if len(readable) else doubtful)]
 
+    def avoided_arms(self) -> list[int]:
+        arms = np.arange(self.lattice.size)
+        return [int(arm) for arm in np.setdiff1d(arms, self.survey.working(arms))]
+
     def equal_arms(self) -> list[int]:
         arms = self.survey.working(self.survey.read)
         return arms.tolist() if self._constant() and len(arms) > 1 else []

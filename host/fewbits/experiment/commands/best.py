@@ -53,13 +53,13 @@ class Best(Command[BestOptions, Verdict]):
         self._conditions = conditions
         self._searching = searching = make_searching(names, options, conditions)
         judge = searching.judge if searching else make_judge(len(names), options, conditions)
-        costs = options.costs or conditions.costs
+        self._costs = costs = options.costs or conditions.costs
         self.state = RunState(setup, options, judge, Pooling(len(names)), costs)
         self._go_on_with(judge)
 
     def _go_on_with(self, judge: Judge) -> None:
         self._learner = self.state.learner = judge
-        self._referee = Referee(judge, self.state.counts, self.options)
+        self._referee = Referee(judge, self.state.counts, self.options, self._costs)
         self._forecast = Forecast(judge, self.state.counts, self.options)
 
     @classmethod

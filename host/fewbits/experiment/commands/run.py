@@ -102,9 +102,11 @@ class Run(Command[RunOptions, Outcome]):
         self._constancy.add(readings.groups)
 
     def result(self, reason: StopReason = StopReason.RUNNING, note: str = "") -> Outcome:
-        learner = self._learner
-        if self.state.counts.nothing_received and reason not in FROM_OUTSIDE:
+        learner, counts = self._learner, self.state.counts
+        if counts.nothing_received and reason not in FROM_OUTSIDE:
             reason = StopReason.NOTHING_RECEIVED
+        elif counts.dropped_out and not counts.good and reason not in FROM_OUTSIDE:
+            reason = StopReason.ARMS_NOT_JUDGED  # even if the failures used up a budget
         return Outcome(
             **self.state.summary(learner.leader(), set(learner.in_use())),
             reason=reason,

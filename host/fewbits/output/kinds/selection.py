@@ -9,7 +9,7 @@ from typing import Any
 from fewbits.output.kinds.base import Limit
 from fewbits.output.kinds.verdict import VerdictWording
 from fewbits.output.wording import as_typed, counted, figure, listed
-from fewbits.results import Arm, Verdict
+from fewbits.results import Arm, StopReason, Verdict
 
 
 class SelectionWording(VerdictWording):
@@ -77,6 +77,13 @@ class LimitWording(SelectionWording):
         level = (result.at_least if is_floor else result.at_most) or 0.0
         side = "at least" if is_floor else "at most"
         self.limit = Limit(level, is_floor, f"{side} {self._with_unit(as_typed(level))}")
+        if result.reason == StopReason.EQUAL:
+            self.ending = "the readings lie exactly on the limit"
+
+    def _advice(self) -> list[str]:
+        if self.result.reason == StopReason.EQUAL:
+            return ["Give a --tolerance."]
+        return super()._advice()
 
     def explain_intervals(self, options: Mapping[str, Any]) -> str:
         return (

@@ -108,6 +108,8 @@ class VerdictWording(ResultWording[Verdict]):
         within = self.result.within
         if self.result.reason in (StopReason.EQUAL, StopReason.UNEQUAL_FAILURES):
             return []  # no tolerance would help, and a caveat says what is the matter
+        if within is not None and within <= self.result.tolerance:
+            return ["It needs more readings, whatever the tolerance."]
         if within is not None:
             return [f"--tolerance {as_typed(_just_above(within))} would settle it."]
         if self._some_arm_not_judged():
