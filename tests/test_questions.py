@@ -13,7 +13,9 @@ import pytest
 import fewbits
 from fewbits.cli import main
 from fewbits.questions.top import TopArms
+from fewbits.settings.axes import Axes
 from fewbits.stats.standings import Standings
+from fewbits.tables import read_features
 from support import Gaussian, UnixBoard, micropython
 
 MEANS = [1, 7, 3, 9, 5, 11]
@@ -227,6 +229,25 @@ def test_a_file_of_costs_may_have_a_column_for_each_axis(cli, only, cheapest):
     assert "'ant=pcb dbm=0.5'; add a row" in cli(command)[1]["error"]
     Path("costs.csv").write_text("\n".join([*rows, "0,50;1;pcb"]))
     assert cli(command)[1]["best"] == f"ant={cheapest}"
+
+
+def test_a_file_of_costs_needs_only_the_axes_that_they_depend_on(cli):
+    Path("grid.py").write_text(GRID)
+    Path("costs.csv").write_text("dbm,cost\n10,7\n0.5,1\n2,3\n")
+    _, found = cli(
+        "best --sensor grid.py --seed 1 --at-least 4 --cheapest --costs costs.csv --json"
+    )
+    assert found["best"] == "ant=whip dbm=2"
+    assert {(arm["settings"]["dbm"], arm["cost"]) for arm in found["arms"]} == {
+        (10, 7),
+        (0.5, 1),
+        (2, 3),
+    }
+
+
+def test_a_feature_may_be_called_as_an_axis_is():
+    Path("features.csv").write_text("x,one\n5,1\n6,1\n")
+    assert read_features("features.csv", Axes({"x": [5, 6]})).tolist() == [[5, 1], [6, 1]]
 
 
 @pytest.mark.parametrize("command", ["best", "best --top 2", "best --at-least 4", "run"])

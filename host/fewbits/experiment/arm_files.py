@@ -22,10 +22,12 @@ class ArmFile:
     decimal: str | None = None
     header_line: int | None = None
 
-    def rows(self, names: Sequence[str]) -> Floats:
+    def rows(self, names: Sequence[str], by_axes: bool = False) -> Floats:
         from fewbits.tables import read_features
 
-        return read_features(self.path, names, decimal=self.decimal, header_line=self.header_line)
+        return read_features(
+            self.path, names, decimal=self.decimal, header_line=self.header_line, by_axes=by_axes
+        )
 
 
 def listed_features(features: Any, names: Sequence[str]) -> Any:
@@ -40,7 +42,7 @@ def listed_features(features: Any, names: Sequence[str]) -> Any:
 def listed_costs(costs: Any, names: Sequence[str]) -> list[float]:
     """From a file or a dict by name, to a cost for each arm in turn."""
     if file := _as_file(costs):
-        rows = file.rows(names)
+        rows = file.rows(names, by_axes=True)
         require(
             rows.shape[1] == 1,
             f"{file.path} has {rows.shape[1]} columns of numbers. Keep one with the costs, "

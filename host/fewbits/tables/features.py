@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewbits.errors import UsageError
-from fewbits.settings.axes import Axes, label
+from fewbits.settings.axes import Axes, Setting, Value, label
 from fewbits.tables.cells import (
     CellReader,
     Unreadable,
@@ -33,10 +33,11 @@ def read_features(
     *,
     decimal: str | None = None,
     header_line: int | None = None,
+    by_axes: bool = False,
 ) -> NDArray[np.float64]:
     """A row of features for each of `arms`: by name if the file names them, else by position.
 
-    Numeric settings may also be named by a column for each axis.
+    With `by_axes`, columns that are headed as axes name numeric settings, and are no features.
     """
     key = folded if len({*map(folded, arms)}) == len(arms) else as_name
     with open_table(path, ["arm"], decimal, header_line) as table:
@@ -47,13 +48,17 @@ def read_features(
         rows = [Row(line, [cell.strip() for cell in cells]) for line, cells in table]
         rows = [row for row in rows if row.filled]
         table.damage.check(readings=0)  # unlike a reading, no feature can be spared
-        naming, names = _names(table, rows, arms, key)
-        others = [i for i in range(len(table.names)) if i not in naming]
+        names = _name_column(table, rows, arms, key)
+        axes = _axis_columns(table, arms) if by_axes and isinstance(arms, Axes) else {}
+        others = [i for i in range(len(table.names)) if i not in (names, *axes.values())]
         columns = [i for i in others if _is_feature(table, rows, i)]
         if not columns:
             raise UsageError(f"there is no column of features. {table.describe()}")
-        if naming:
-            rows = _match(rows, naming, names, arms, key)
+        if names is not None:
+            labels = [row.cells[names] for row in rows]
+            rows = _match(rows, labels, arms, key, f"column {names + 1}")
+        elif axes and isinstance(arms, Axes):
+            rows = _match_settings(table, rows, axes, arms, key)
         elif len(rows) != len(arms):
             raise UsageError(
                 f"{len(rows)} rows of features for {len(arms)} arms; give each arm one row, "
@@ -63,28 +68,29 @@ def read_features(
     return np.column_stack(values)
 
 
-def _names(
-    table: Table, rows: list[Row], arms: Sequence[str], key: _Key
-) -> tuple[list[int], list[str]]:
-    """The columns that name the arms, if any do, and the name that they give to each row."""
-    if isinstance(arms, Axes):
-        columns = {axis: i for axis in arms.values if (i := table.named(axis)) is not None}
-        if len(columns) == len(arms.values):
-            return [*columns.values()], [_setting(table, row, columns, arms) for row in rows]
-    column = _name_column(table, rows, arms, key)
-    return ([], []) if column is None else ([column], [row.cells[column] for row in rows])
+def _axis_columns(table: Table, axes: Axes) -> dict[str, int]:
+    return {axis: column for axis in axes.values if (column := table.named(axis)) is not None}
 
 
-def _setting(table: Table, row: Row, columns: dict[str, int], axes: Axes) -> str:
-    """A row's name, with its numbers written as the settings' names have them."""
-    parts = []
-    for (axis, column), is_number in zip(columns.items(), axes.ordered, strict=True):
-        cell = row.cells[column]
-        if is_number and (quantity := split_quantity(cell)):
+def _match_settings(
+    table: Table, rows: list[Row], columns: dict[str, int], axes: Axes, key: _Key
+) -> list[Row]:
+    """A row stands for all the settings that have its values on the axes that the file has."""
+    is_number = dict(zip(axes.values, axes.ordered, strict=True))
+
+    def value(row: Row, axis: str) -> Value:
+        cell = row.cells[columns[axis]]
+        if is_number[axis] and (quantity := split_quantity(cell)):
             with suppress(Unreadable):
-                cell = label(table.mark.value(quantity[0], row.line))
-        parts.append(f"{axis}={cell}")
-    return " ".join(parts)
+                return table.mark.value(quantity[0], row.line)
+        return cell
+
+    def name(setting: Setting) -> str:
+        return " ".join(f"{axis}={label(setting[axis])}" for axis in columns)
+
+    names = [name({axis: value(row, axis) for axis in columns}) for row in rows]
+    wanted = [name(axes.setting(arm)) for arm in range(len(axes))]
+    return _match(rows, names, wanted, key, "the file")
 
 
 def _name_column(table: Table, rows: list[Row], arms: Sequence[str], key: _Key) -> int | None:
@@ -123,8 +129,9 @@ def _is_feature(table: Table, rows: list[Row], column: int) -> bool:
 
 
 def _match(
-    rows: list[Row], columns: list[int], names: list[str], arms: Sequence[str], key: _Key
+    rows: list[Row], names: list[str], arms: Sequence[str], key: _Key, where: str
 ) -> list[Row]:
+    """Each arm's row. `names` has the name of each row, which came from `where`."""
     by_name: dict[str, list[Row]] = {}
     for row, name in zip(rows, names, strict=True):
         by_name.setdefault(key(name), []).append(row)
@@ -132,8 +139,7 @@ def _match(
     for arm in arms:
         found = by_name.get(key(arm))
         if not found:
-            where = f"column {columns[0] + 1} does" if len(columns) == 1 else "the axes' columns do"
-            raise UsageError(f"{where} not name arm {shown(arm)}; add a row for it")
+            raise UsageError(f"{where} does not name arm {shown(arm)}; add a row for it")
         if len(found) > 1:
             raise UsageError(
                 f"lines {found[0].line} and {found[1].line} are both for arm {shown(arm)}; keep one"
