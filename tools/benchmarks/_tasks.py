@@ -1,7 +1,7 @@
 """Problems of finding the best setting, in one form for every method, whether listed or numeric."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -59,12 +59,17 @@ class Problem:
 
 @dataclass(frozen=True)
 class Task:
-    """A kind of problem. `draw` makes one from a seed, with a fresh sensor."""
+    """A kind of problem. `draw` makes one from a seed, with a fresh sensor.
+
+    library_runs: the problems that Optuna and river get, which are slow.
+    over_a_port: ours is also run with readings that take their time.
+    """
 
     name: str
     draw: Callable[[int], Problem]
     runs: int
-    recorded: bool = False
+    library_runs: int = 20
+    over_a_port: bool = False
 
 
 def _listed(case: noises.Case, sigma: Floats, seed: int) -> Problem:
@@ -73,11 +78,11 @@ def _listed(case: noises.Case, sigma: Floats, seed: int) -> Problem:
     return Problem(sensor, np.array(case.means)[order], sigma[order], case.tolerance, seed)
 
 
-def _listed_task(case: noises.Case, runs: int) -> Task:
+def _listed_task(case: noises.Case, runs: int, **more: Any) -> Task:
     rng = np.random.default_rng(0)
     streams = [noises.Stream(case.noise(arm, rng)) for arm in range(len(case.means))]
     sigma = np.array([stream.take(_READINGS_FOR_SIGMA).std() for stream in streams])
-    return Task(case.name, partial(_listed, case, sigma), runs)
+    return Task(case.name, partial(_listed, case, sigma), runs, **more)
 
 
 def _numeric(make: Callable[[Generator], responses.Response], sigma: float, seed: int) -> Problem:
@@ -87,13 +92,13 @@ def _numeric(make: Callable[[Generator], responses.Response], sigma: float, seed
 
 def tasks(traces: Path | None) -> Iterator[Task]:
     """On lists with Gaussian noise, σ is 1 and only the very best setting is right."""
-    spread_normally = ndtri((np.arange(100) + 0.5) / 100).tolist()
     for name, means in (
         ("Large lead", [0, -3, -3.5, -4, -4.5]),
         ("Small lead", [0, -0.2, -0.4, -0.6, -0.8]),
-        ("Many settings", spread_normally),
     ):
-        yield _listed_task(noises.Case(name, means, noises.gaussian, 0), 200)
+        yield _listed_task(noises.Case(name, means, noises.gaussian, 0), 200, over_a_port=True)
+    spread_normally = ndtri((np.arange(100) + 0.5) / 100).tolist()
+    yield _listed_task(noises.Case("Many settings", spread_normally, noises.gaussian, 0), 100)
     delivery = noises.bernoulli([0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5, 0.3], 0)
     delivery.name = "Delivery rates"
     yield _listed_task(delivery, 200)
@@ -101,4 +106,4 @@ def tasks(traces: Path | None) -> Iterator[Task]:
     yield Task("Converter under drifting sun", partial(_numeric, responses.converter, 25), 40)
     yield Task("Antenna tuner", partial(_numeric, responses.antenna_tuner, 0.02), 40)
     for case in noises.recorded(traces) if traces else ():
-        yield replace(_listed_task(case, 40), recorded=True)
+        yield _listed_task(case, 25, library_runs=10)

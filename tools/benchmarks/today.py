@@ -26,8 +26,8 @@ import links  # the virtual clock
 
 SECONDS_A_READING = 1.0
 _MOST_FOR_RIVER = 10_000  # readings
-_LONG_SWEEP = 100_000  # readings; from here on a sweep is run on a quarter of the problems
-_RUNS_OF_LIBRARIES = 20  # Optuna and river are slow
+_LONG_SWEEP = 100_000  # readings
+_RUNS_OF_LONG_SWEEPS = 5
 _RUNS_OVER_A_PORT = 10
 
 Search = Callable[[Problem], int | None]  # gives the setting that it takes for the best
@@ -169,12 +169,12 @@ def _task_rows(task: Task, options: Namespace) -> Iterator[Row]:
 
     own = costs(partial(ours, slow=False))
     yield Row(task.name, summary(own))
-    if not task.recorded:
+    if task.over_a_port:
         slowly = costs(partial(ours, slow=True), _RUNS_OVER_A_PORT)
         yield Row(f"{task.name}, over a port", summary(slowly))
     first = task.draw(FIRST_SEED)
     for count in (10, 100):
-        runs = task.runs if count * first.truth.size < _LONG_SWEEP else task.runs // 4
+        runs = task.runs if count * first.truth.size < _LONG_SWEEP else _RUNS_OF_LONG_SWEEPS
         yield peer(f"{count} of each", partial(sweep, count=count), runs)
     yield peer("Track-and-Stop, told σ", track_and_stop)
     for count in (1, 10) if first.numeric else ():
@@ -182,9 +182,9 @@ def _task_rows(task: Task, options: Namespace) -> Iterator[Row]:
     # These two never stop by themselves, so they are given as many readings as ours takes.
     readings = median(cost.readings for cost in own)
     if find_spec("optuna"):
-        yield peer("Optuna", partial(optuna_search, readings=readings), _RUNS_OF_LIBRARIES)
+        yield peer("Optuna", partial(optuna_search, readings=readings), task.library_runs)
     if find_spec("river") and not first.numeric:
-        yield peer("river", partial(river_search, readings=readings), _RUNS_OF_LIBRARIES)
+        yield peer("river", partial(river_search, readings=readings), task.library_runs)
 
 
 def rows(options: Namespace) -> Iterator[Row]:
