@@ -169,3 +169,10 @@ def test_a_few_equal_rows_do_not_settle_a_rate(value, question):
     """A link that delivers 89% shows 20 packets in a row once in ten tries."""
     assert best({"link": [value] * 20}, **question).status == "undecided"
     assert best({"link": [value] * 50}, **question).status == "decided"
+
+
+@pytest.mark.parametrize("rows", [70, 200, 1000])
+def test_independent_rows_get_about_the_textbook_interval_whatever_their_number(rows):
+    verdict = best(noisy(**{f"arm{i}": (0, rows) for i in range(40)}))
+    widths = [(arm.high - arm.mean) * rows**0.5 / 1.96 for arm in verdict.arms]
+    assert 0.9 < np.median(widths) < 1.25

@@ -96,14 +96,16 @@ class RecordedArms:
         return fit.capped_margin(series, pulls, risk)
 
     def _wander(self, arms: Ints, blocks: int) -> Floats:
-        """A row for each arm: how far from its mean it was in each of so many equal blocks."""
+        """A row for each arm: how far from its mean it was in each of so many blocks.
+
+        A block is made of whole groups. Splitting one would make its neighbours look correlated.
+        """
         distinct, places = np.unique(arms, return_inverse=True)
         rows = np.zeros((len(distinct), blocks))
         for row, arm in enumerate(distinct.tolist()):
             if arm != LEVEL:
-                sizes, pulls = self._sizes[arm], self.pulls[arm]
-                sums = np.append(0, ((self._means[arm] - self.mean[arm]) * sizes).cumsum())
-                edges = np.linspace(0, pulls, blocks + 1)
-                at_edges = np.interp(edges, np.append(0, sizes.cumsum()), sums)
-                rows[row] = np.diff(at_edges) * blocks / pulls
+                sizes = self._sizes[arm]
+                starts = np.arange(blocks) * len(sizes) // blocks
+                sums = np.add.reduceat((self._means[arm] - self.mean[arm]) * sizes, starts)
+                rows[row] = sums / np.add.reduceat(sizes, starts)
         return np.asarray(rows[places])
