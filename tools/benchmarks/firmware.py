@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 
 import fewbits
 from benchmarks import Row
@@ -29,7 +30,10 @@ def used(board: fewbits.Board, meter: str, work) -> float:
 
 
 def per_reading(board: fewbits.Board, meter: str, codec: str, count: int, size: int) -> float:
-    """For one request of two arms, from its first byte to its reply's last."""
+    """For one request of two arms, from its first byte to its reply's last.
+
+    It is the median of three, since a garbage collection or a resent frame falls into some.
+    """
     settings = Settings(NAMES.index(codec), gauge(board, "0"), STEP)
     round = Round(settings, [Order(arm, count, size, settings.base) for arm in (0, 1)])
 
@@ -38,7 +42,7 @@ def per_reading(board: fewbits.Board, meter: str, codec: str, count: int, size: 
         fleet_of(board).measure(round.settings, round.orders)
 
     work()  # the first use of a codec imports it
-    return used(board, meter, work) / round.pulls
+    return median(used(board, meter, work) for _ in range(3)) / round.pulls
 
 
 def times(board: fewbits.Board) -> Iterator[Row]:
