@@ -105,12 +105,19 @@ def test_the_same_requests_give_the_same_reply_bytes(name, max_frame, tmp_path, 
     assert under_micropython(SENSOR + names + REPLAY, tmp_path) == replies
 
 
+ONLY_ON_A_BOARD = """
+import sys
+class StandIn:
+    def __getattr__(self, name):
+        return StandIn
+for name in ("machine", "network", "ntptime", "umqtt", "umqtt.simple"):
+    sys.modules[name] = StandIn()
+"""
+
+
 def test_every_board_module_imports(tmp_path):
     files = [*ROOT.glob("shared/**/*.py"), *ROOT.glob("firmware/**/*.py")]
     modules = {".".join(file.relative_to(ROOT).with_suffix("").parts[1:]) for file in files}
-    # These need a board, or a library; test_hardware and test_mqtt_board run them.
-    modules = sorted(
-        m for m in modules if not m.endswith(("__init__", ".main", ".adc", ".mqtt", ".wifi"))
-    )
+    modules = sorted(m for m in modules if not m.endswith(("__init__", ".main", ".adc")))
     script = "".join(f"import {module}\nprint({module}.__name__)\n" for module in modules)
-    assert under_micropython(script, tmp_path) == modules
+    assert under_micropython(ONLY_ON_A_BOARD + script, tmp_path) == modules

@@ -77,7 +77,7 @@ def describe(board: WatchedBoard) -> str:
         return f"{name} has had no rewards yet{when}."
     most = max(board.arms, key=_choices)
     mean = f"{_mean(everything.mean, board.arms)} {board.unit}".rstrip()
-    outcome = f"Their mean is {mean}." if everything.rewards else "All have failed."
+    outcome = f"The mean is {mean}." if everything.rewards else "All have failed."
     return (
         f"{name} has used {most.name} for {share(_choices(most), _choices(everything))} of "
         f"{counted(_choices(everything), 'reward')}{when}. {outcome}"
