@@ -290,8 +290,10 @@ def test_a_recording_that_is_served_anew_is_not_read_twice(tmp_path):
         server.stdout.readline()
         with fewbits.connect(tmp_path / "port") as board:
             fewbits.run(board, pulls=50, journal=tmp_path / "j")
+    # The killed server leaves its link, and a parallel test may take the terminal behind it.
+    (tmp_path / "port").unlink(missing_ok=True)
     with running(*serve) as server, pytest.raises(fewbits.UsageError, match="another board"):
-        server.stdout.readline()
+        assert server.stdout.readline().startswith("ready")
         fewbits.resume(tmp_path / "j", pulls=100)
 
 
