@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fewbits.learners.base import Judge, likely_room
+from fewbits.learners.base import likely_room
+from fewbits.learners.doubt_per_arm import DoubtPerArm
 from fewbits.learners.race_with_sigma import SigmaCoder
 from fewbits.learners.rounds import Budget, Round
 from fewbits.questions.base import Question
@@ -25,19 +26,15 @@ _GROWTH = 0.5  # of an arm's pulls, in each round
 _WIDTH_IN_ERRORS = 3.5  # about how many standard errors an interval reaches
 
 
-class ClaimsWithSigma(Judge):
+class ClaimsWithSigma(DoubtPerArm):
     """Answers a question from intervals that all hold, at all times, with the asked confidence."""
 
     def __init__(self, arms: int, options: BestOptions, question: Question, sigma: float) -> None:
-        super().__init__(arms, options.sign, options.run_seed, options.tolerance)
-        self._question = question
+        super().__init__(arms, options, question)
         self._coder = SigmaCoder(options, sigma)
         self._risk = options.delta / (2 * arms)  # for each side of each arm
         self._pulls = np.zeros(arms)
         self._variance = np.zeros(arms)  # of each arm's sum of readings, in sigmas squared
-        self._widths = np.full(arms, np.nan)
-        self._chosen: list[int] = []
-        self._doubts = np.full(arms, np.inf)  # how far each arm may be on the wrong side
 
     def ask(self, budget: Budget) -> Round | None:
         arms = self.open_arms()
@@ -77,20 +74,8 @@ class ClaimsWithSigma(Judge):
             doubts[upper], doubts[lower] = highest.max() - lowest, highest - lowest.min()
         return doubts
 
-    def chosen(self) -> list[int]:
-        return self._chosen
-
-    def leader(self) -> int | None:
-        return self._chosen[0] if self._chosen else super().leader()
-
     def open_arms(self) -> list[int]:
-        return [int(arm) for arm in self.live[self._doubts[self.live] >= self.tolerance]]
-
-    def contenders(self) -> list[int]:
-        return sorted({*self._chosen, *self.live[self._doubts[self.live] >= 0].tolist()})
-
-    def doubt(self) -> float:
-        return float(self._doubts[self.live].max()) if len(self.live) else math.inf
+        return self._doubting(self.tolerance)
 
     def pulls_needed(self, tolerance: float | None = None, caution: float = 0.0) -> float:
         if self.doubt() == math.inf:
@@ -101,6 +86,3 @@ class ClaimsWithSigma(Judge):
         leads = np.maximum(widths - self._doubts[arms], 0)
         room = likely_room(leads, widths / _WIDTH_IN_ERRORS, tolerance, caution)
         return float(self._pulls[arms] @ np.maximum((widths / room) ** 2 - 1, 0))
-
-    def widths(self) -> Floats:
-        return self._widths

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fewbits.learners.base import Judge
+from fewbits.learners.doubt_per_arm import DoubtPerArm
 from fewbits.learners.recording_plan import RecordingPlan
 from fewbits.learners.rounds import Budget, Round
 from fewbits.questions.base import Question
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from fewbits.experiment.options import BestOptions
 
 
-class WholeRecording(Judge):
+class WholeRecording(DoubtPerArm):
     """Takes a recording as a sample, in time order, of what the arms give.
 
     rows: how many good readings each arm has.
@@ -38,16 +38,12 @@ class WholeRecording(Judge):
         failing_at_the_end: Sequence[int] = (),
         span: Span | None = None,
     ) -> None:
-        super().__init__(len(rows), options.sign, options.run_seed, options.tolerance)
-        self._question = question
+        super().__init__(len(rows), options, question)
         self._span = span or Span()
         self._delta, self._sigma = options.delta, options.sigma
         self._plan = RecordingPlan(rows, failing_at_the_end)
         self._scores: list[list[float]] = [[] for _ in rows]
         self._sizes: list[list[int]] = [[] for _ in rows]
-        self._widths = np.full(len(rows), np.nan)
-        self._chosen: list[int] = []
-        self._doubts = np.full(len(rows), np.inf)  # each arm's, in the worst of its claims
         self._changed: list[int] = []
         self._unvaried: list[int] = []
         self._given_up: set[int] = set()  # at any time
@@ -115,23 +111,8 @@ class WholeRecording(Judge):
         """Each arm's group means so far, and their sizes."""
         return [[self.sign * score for score in each] for each in self._scores], self._sizes
 
-    def chosen(self) -> list[int]:
-        return self._chosen
-
-    def leader(self) -> int | None:
-        return self._chosen[0] if self._chosen else super().leader()
-
     def open_arms(self) -> list[int]:
         return self._plan.unfinished() or self._doubting(self.tolerance)
-
-    def contenders(self) -> list[int]:
-        return sorted({*self._chosen, *self._doubting(0.0)})
-
-    def _doubting(self, least: float) -> list[int]:
-        return [int(arm) for arm in self.live[self._doubts[self.live] >= least]]
-
-    def doubt(self) -> float:
-        return float(self._doubts[self.live].max()) if len(self.live) else math.inf
 
     def pulls_needed(self, tolerance: float | None = None, caution: float = 0.0) -> float:
         return self._plan.pulls_left()
@@ -153,9 +134,6 @@ class WholeRecording(Judge):
     def done(self) -> bool:
         tied = bool(self.equal_arms()) and set(self.open_arms()) <= set(self.equal_arms())
         return tied or super().done()
-
-    def widths(self) -> Floats:
-        return self._widths
 
 
 def _sub_gaussian(variance: Floats, risk: float) -> Floats:
