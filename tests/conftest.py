@@ -1,9 +1,12 @@
+import json
+import shlex
 import signal
 
 import pytest
 
 from brokers import Mosquitto
 from fake_board import FakeBoard
+from fewbits.cli import main
 
 
 def pytest_addoption(parser):
@@ -45,6 +48,16 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command line with --json, and returns its exit code and result."""
+
+    def call(line):
+        return main([*shlex.split(line), "--json"]), json.loads(capsys.readouterr().out)
+
+    return call
 
 
 @pytest.fixture

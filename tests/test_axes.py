@@ -2,7 +2,6 @@
 
 import json
 import random
-import shlex
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,7 +9,6 @@ import numpy as np
 import pytest
 
 import fewbits
-from fewbits.cli import main
 from fewbits.settings.axes import Axes
 from support import UnixBoard
 
@@ -31,14 +29,6 @@ BEST = "ant=patch cap=4 gain=10"
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("tuner.py").write_text(SENSOR)
-
-
-@pytest.fixture
-def cli(capsys):
-    def call(line):
-        return main([*shlex.split(line), "--json"]), json.loads(capsys.readouterr().out)
-
-    return call
 
 
 def sensor(arms, read=lambda **values: random.random(), **more):

@@ -4,7 +4,6 @@ import csv
 import errno
 import json
 import os
-import shlex
 import tempfile
 import tracemalloc
 from html.parser import HTMLParser
@@ -13,7 +12,6 @@ from pathlib import Path
 import pytest
 
 import fewbits
-from fewbits.cli import main
 from fewbits.experiment.journal.reader import JournalReader
 from fewbits.output import report as reporting
 from fewbits.output.report import history, report
@@ -51,14 +49,6 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
-
-
-@pytest.fixture
-def cli(capsys):
-    def call(line):
-        return main([*shlex.split(line), "--json"]), json.loads(capsys.readouterr().out)
-
-    return call
 
 
 def journal(sensor=None, call=fewbits.best_arm, path="run.jsonl", **options):
